@@ -1,0 +1,3 @@
+from ssd_tf.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The network, its priors, matching, losses and post-processing."""

@@ -1,0 +1,1 @@
+"""Average precision, for Keras and TFLite models alike."""

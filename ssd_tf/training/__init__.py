@@ -1,0 +1,1 @@
+"""Augmentation, the optimiser, callbacks and the run folder."""
