@@ -1,0 +1,56 @@
+"""Boxes and labels on a frame."""
+
+import colorsys
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ssd_tf.lite.detections import Detections
+
+# Shipped because OpenCV 4's and Pillow's own fonts lack accents, and a headless Pi may have no other.
+FONT = Path(__file__).parent / "font" / "DejaVuSans.ttf"
+SMALLEST_TEXT = 11  # pixels
+GOLDEN_RATIO = 0.618034  # Steps of this keep the hues of neighbouring classes far apart.
+
+Colour = tuple[int, ...]
+
+
+def draw(image_rgb: np.ndarray, detections: Detections) -> np.ndarray:
+    """A copy of the image with the detections on it, at a weight that suits its size."""
+    canvas = np.array(image_rgb, order="C")
+    height, width = canvas.shape[:2]
+    text_size = max(SMALLEST_TEXT, round((width + height) / 80))
+    ranked = detections[np.argsort(detections.confidence)]  # The surest is drawn last, on top.
+    boxes = ranked.xyxy.round().astype(int).tolist()
+    colours = [class_colour(class_id) for class_id in ranked.class_id.tolist()]
+    for (x1, y1, x2, y2), colour in zip(boxes, colours, strict=True):
+        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, max(1, round(text_size / 8)))
+    for box, colour, label, score in zip(boxes, colours, ranked.labels, ranked.confidence, strict=True):
+        tag = _tag(f"{label} {score:.0%}", text_size, colour)[:height, :width]
+        tag_height, tag_width = tag.shape[:2]
+        left = max(0, min(box[0], width - tag_width))
+        top = max(0, min(box[1], height) - tag_height)
+        canvas[top : top + tag_height, left : left + tag_width] = tag
+    return canvas
+
+
+def class_colour(class_id: int) -> Colour:
+    """A colour light enough to carry black text."""
+    rgb = colorsys.hls_to_rgb((0.33 + class_id * GOLDEN_RATIO) % 1, 0.68, 1)
+    return tuple(round(255 * channel) for channel in rgb)
+
+
+@lru_cache(maxsize=8)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(str(FONT), size)
+
+
+@lru_cache(maxsize=256)  # Rendering text costs more than all the rest of a frame's drawing.
+def _tag(text: str, size: int, colour: Colour) -> np.ndarray:
+    font, margin = _font(size), size // 4
+    tag = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, sum(font.getmetrics()) + 2), colour)
+    ImageDraw.Draw(tag).text((margin, 1), text, font=font, fill="black")
+    return np.asarray(tag)
