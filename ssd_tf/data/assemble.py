@@ -16,7 +16,8 @@ from ssd_tf.data.finder import PhotoFinder
 from ssd_tf.data.photos import Photo, PhotoFacts, inspect_photo
 from ssd_tf.data.problems import Problems
 from ssd_tf.data.records import Example
-from ssd_tf.data.splits import canonical, split_in_names
+from ssd_tf.data.rotation import habit
+from ssd_tf.data.splits import canonical, split_in_names, split_of_folders
 from ssd_tf.errors import UserError
 
 # Up to this many photos, each is decoded as a check. Above it, only those whose file ends wrongly are.
@@ -38,10 +39,10 @@ def pair_photos(drafts: list[Draft], photos: list[Path], problems: Problems) -> 
     finder = PhotoFinder(photos)
     pairs: list[tuple[Draft, Photo]] = []
     for draft in drafts:
-        if draft.embedded:
-            pairs.append((draft, draft.embedded))
-        elif len(found := finder.find(draft)) == 1:
+        if len(found := finder.find(draft)) == 1:
             pairs.append((draft, found[0]))
+        elif draft.embedded:
+            pairs.append((draft, draft.embedded))
         elif found:
             detail = f"{draft.photo_names[0]} could be {found[0]} or {found[1]}; give --images one folder"
             problems.add("Labels that fit several photos, left out", draft.file, detail)
@@ -52,12 +53,14 @@ def pair_photos(drafts: list[Draft], photos: list[Path], problems: Problems) -> 
 
 def check_pairs(pairs: list[tuple[Draft, Photo]], root: Path, problems: Problems) -> list[Checked]:
     checked: dict[Photo, Checked] = {}
-    for (draft, photo), facts in zip(pairs, _inspect([photo for _, photo in pairs]), strict=True):
+    inspected = list(zip(pairs, _inspect([photo for _, photo in pairs]), strict=True))
+    usual = habit((draft, facts) for (draft, _), facts in inspected if isinstance(facts, PhotoFacts))
+    for (draft, photo), facts in inspected:
         if isinstance(facts, UserError):
             problems.add("Unreadable photo, left out", photo, str(facts))
             continue
-        boxes = check_boxes(draft, photo.name, facts, problems)
-        if boxes is not None and draft.boxes and not boxes:
+        boxes = check_boxes(draft, photo.name, facts, usual, problems)
+        if boxes is not None and (draft.boxes or draft.skipped_shapes) and not boxes:
             # Its objects are still in the picture, and would be learnt as background.
             problems.add("Photo none of whose boxes is usable, left out", draft.file, photo.name)
         elif boxes is not None:
@@ -88,21 +91,23 @@ def _splits(draft: Draft, photo: Photo, root: Path) -> tuple[str, ...] | None:
         return tuple(map(canonical, draft.splits))
     depth = len(root.parts)
     # A file named after its photo says nothing about splits: train_0001.xml may show a train.
-    name = split_in_names(draft.file.parts[depth : -1 if draft.own_file else None])
+    name = None if draft.own_file else split_in_names([draft.file.name])
+    name = name or split_of_folders(draft.file.parts[depth:-1])
     if not name and isinstance(photo, Path) and photo.parts[:depth] == root.parts:
-        name = split_in_names(photo.parts[depth:-1])
+        name = split_of_folders(photo.parts[depth:-1])
+    name = name or split_of_folders([root.name])
     return (name,) if name else None
 
 
 def _merge(first: Checked, again: Checked, problems: Problems) -> None:
     """A photo labelled twice alike is one photo, in the splits of both."""
-    if not _same_boxes(first, again):
+    if not same_boxes(first, again):
         if first.file != again.file:
             raise UserError(
                 f"{first.file} and {again.file} give {first.photo.name} different boxes; "
                 "name the one to use, or move the other away."
             )
-        first.boxes += [box for box in again.boxes if box not in first.boxes]
+        first.boxes = list(dict.fromkeys([*first.boxes, *again.boxes]))
         problems.add("Photo listed twice with different boxes, all kept", again.file, first.photo.name)
     elif first.splits == again.splits:
         problems.add("Photo labelled twice alike, counted once", again.file, first.photo.name)
@@ -110,7 +115,7 @@ def _merge(first: Checked, again: Checked, problems: Problems) -> None:
         first.splits = tuple(dict.fromkeys([*(first.splits or ()), *again.splits]))
 
 
-def _same_boxes(first: Checked, second: Checked) -> bool:
+def same_boxes(first: Checked, second: Checked) -> bool:
     names = [np.array([class_key(box.name) for box in entry.boxes], str) for entry in (first, second)]
     if sorted(names[0]) != sorted(names[1]):
         return False
@@ -133,7 +138,7 @@ def build_examples(
     any_split = any(entry.splits for entry in checked)
     splits: dict[str, list[Example]] = defaultdict(list)
     for entry in checked:
-        table = np.array([box[1:] for box in entry.boxes], np.float32).reshape(-1, 6)
+        table = np.array([box[1:7] for box in entry.boxes], np.float32).reshape(-1, 6)
         example = Example(
             entry.photo,
             entry.facts.width,

@@ -133,16 +133,28 @@ def load_dataset(
             raise UserError(f"{folder} is not a folder; give --images the folder that holds the photos.")
     if not paths:
         raise UserError("No data was named; give the folder that holds your photos and labels.")
-    problems = Problems()
-    formats, declared, checked = [], [], []
-    for path in dict.fromkeys(paths):
-        format_name, its_classes, its_photos = read_path(path, folders, problems)
-        formats.append(format_name)
-        declared += its_classes
-        checked += its_photos
+    paths = list(dict.fromkeys(part for path in paths for part in _joined(path)))
+    readings = [read_path(path, folders) for path in paths]
+    if len(paths) > 1:  # so that one path's split can be named, as in VOC2007/test
+        for path, reading in zip(paths, readings, strict=True):
+            for entry in reading.photos:
+                if entry.splits:
+                    entry.splits += tuple(canonical(f"{Path(path).name}/{name}") for name in entry.splits)
+    problems = Problems(problem for reading in readings for problem in reading.problems)
+    checked = [entry for reading in readings for entry in reading.photos]
+    declared = [name for reading in readings for name in reading.declared_classes]
     names, splits = build_examples(checked, declared, classes or (), problems)
-    format_name = " and ".join(dict.fromkeys(formats))
+    if not names:
+        raise UserError(f"{' and '.join(paths)} has photos but not one box; label some objects first.")
+    format_name = " and ".join(dict.fromkeys(reading.format for reading in readings))
     return Dataset(" and ".join(paths), format_name, names, splits, problems, train_split, val_split)
+
+
+def _joined(path: str) -> list[str]:
+    """`tfds:voc/2007+voc/2012` is two data sets."""
+    if not path.startswith("tfds:"):
+        return [path]
+    return [f"tfds:{name.removeprefix('tfds:')}" for name in path.split("+")]
 
 
 def _as_list(paths: Paths) -> list[str]:

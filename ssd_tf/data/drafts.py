@@ -14,6 +14,14 @@ class Units(Enum):
     FRACTIONS = auto()  # of the width and height
 
 
+class Frame(Enum):
+    """What the labelling tool is known to draw on, where EXIF turns a photo."""
+
+    UNKNOWN = auto()
+    UPRIGHT = auto()  # whatever size it states
+    AS_STATED = auto()  # the picture whose size it states
+
+
 class Box(NamedTuple):
     name: str
     x1: float
@@ -22,6 +30,11 @@ class Box(NamedTuple):
     y2: float
     difficult: bool = False
     crowd: bool = False
+    fractions: bool = False  # this box is in fractions, whatever the draft's units
+
+    def as_fractions(self, width: float, height: float) -> "Box":
+        corners = self.x1 / width, self.y1 / height, self.x2 / width, self.y2 / height
+        return Box(self.name, *corners, self.difficult, self.crowd, fractions=True)
 
 
 @dataclass(slots=True)
@@ -32,6 +45,7 @@ class Draft:
     units: Units = Units.PIXELS
     size: tuple[float, float] | None = None  # the width and height that the labels state
     splits: tuple[str, ...] | None = None  # None: as the file and folder names say
-    embedded: EmbeddedPhoto | None = None
+    embedded: EmbeddedPhoto | None = None  # used if no file has one of the names
     own_file: bool = False  # the label file is for this photo alone, and is named after it
-    upright: bool = False  # the tool is known to draw on the upright photo, whatever size it states
+    frame: Frame = Frame.UNKNOWN
+    skipped_shapes: bool = False  # it has objects that are points or lines

@@ -34,7 +34,7 @@ def read_head(path: Path) -> bytes:
     """The start of a file, enough to tell what kind it is."""
     try:
         with path.open("rb") as stream:
-            return stream.read(8192)
+            return stream.read(16384).replace(b"\0", b"")  # so that UTF-16 is told too
     except OSError as error:
         raise UserError(
             f"{path} cannot be read ({error.strerror}); check its path and permissions."

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ssd_tf.data.drafts import Draft
-from ssd_tf.data.splits import split_in_names
+from ssd_tf.data.splits import canonical, split_in_names, split_of_folders
 from ssd_tf.lite.images import PHOTO_SUFFIXES
 
 _UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}(-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12})?(-|__)")
@@ -70,8 +70,8 @@ class PhotoFinder:
             or self._by_upload_name.get(ending[-1], [])
         )
         # train/labels/1.txt never means valid/images/1.jpg, even if its own photo is lost.
-        if draft.own_file and (own := split_in_names(draft.file.parts[-3:-1])):
-            return [photo for photo in found if split_in_names(photo.parts[-3:-1]) in (own, None)]
+        if draft.own_file and (own := split_of_folders(draft.file.parts[-3:-1])):
+            return [photo for photo in found if split_of_folders(photo.parts[-3:-1]) in (own, None)]
         return found
 
 
@@ -95,11 +95,14 @@ def _usual_places(name: str, label_folder: str) -> Iterator[str]:
 def _rank(photo: Path, stated: str, name: str, draft: Draft) -> tuple[int, ...]:
     """Prefers the stated folders, then the label's own split, then nearness, then the exact name."""
     parts, label_parts = fold(photo).split("/"), fold(draft.file).split("/")
-    own_split = draft.splits[0] if draft.splits else split_in_names(draft.file.parts[-3:])
+    named = None if draft.own_file else split_in_names([draft.file.name])
+    own_split = (
+        canonical(draft.splits[0]) if draft.splits else named or split_of_folders(draft.file.parts[-3:-1])
+    )
     stated_files = {fold(other).rpartition("/")[2] for other in draft.photo_names}
     return (
         _shared_start(parts[-2::-1], name.split("/")[-2::-1]),
-        own_split is not None and split_in_names(photo.parts[-3:-1]) == own_split,
+        own_split is not None and split_of_folders(photo.parts[-3:-1]) == own_split,
         _shared_start(parts[:-1], label_parts[:-1]),
         sum(folder in label_parts[-1] or folder in label_parts for folder in parts[-3:-1]),
         parts[-1] in stated_files,

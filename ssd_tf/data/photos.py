@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from ssd_tf.errors import UserError
-from ssd_tf.lite.images import open_photo, orientation, upright_size
+from ssd_tf.lite.images import SIDEWAYS, open_photo, orientation, upright_size
 
 _ENDINGS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
 _TAIL_BYTES = 4096
@@ -40,6 +40,10 @@ class PhotoFacts(NamedTuple):
     height: int
     orientation: int
     fingerprint: int  # equal for copies of one file, wherever they are
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        return (self.height, self.width) if self.orientation in SIDEWAYS else (self.width, self.height)
 
 
 def open_bytes(photo: Photo) -> BinaryIO:

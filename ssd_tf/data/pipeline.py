@@ -4,14 +4,14 @@ import itertools
 import math
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from ssd_tf.data.cache import PhotoCache
-from ssd_tf.data.records import Batch, Example
+from ssd_tf.data.records import Batch
 from ssd_tf.errors import UserError
 
 MIN_SLOTS = 8
@@ -22,17 +22,34 @@ def bucket(count: int) -> int:
     return max(MIN_SLOTS, 1 << (max(count, 1) - 1).bit_length())
 
 
-def pad_objects(examples: Sequence[Example]) -> dict[str, np.ndarray]:
-    shape = len(examples), bucket(max(len(example.labels) for example in examples))
-    boxes = np.zeros((*shape, 4), np.float32)
-    labels = np.full(shape, -1, np.int32)
-    ignored = np.zeros(shape, bool)
-    for row, example in enumerate(examples):
-        count = len(example.labels)
-        boxes[row, :count] = example.boxes
-        labels[row, :count] = example.labels
-        ignored[row, :count] = example.ignored
-    return {"boxes": boxes, "labels": labels, "ignored": ignored}
+def pad_objects(photos: Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Stacks each photo's (boxes, labels, ignored)."""
+    shape = len(photos), bucket(max(len(labels) for _, labels, _ in photos))
+    padded = {
+        "boxes": np.zeros((*shape, 4), np.float32),
+        "labels": np.full(shape, -1, np.int32),
+        "ignored": np.zeros(shape, bool),
+    }
+    for row, arrays in enumerate(photos):
+        for target, values in zip(padded.values(), arrays, strict=True):
+            target[row, : len(values)] = values
+    return padded
+
+
+def assemble(
+    make: Callable[..., tuple[np.ndarray, ...]], inputs: list[Any], rows: int | None, size: int
+) -> Any:
+    """A batch of tensors, from a NumPy function that gives images, boxes, labels and ignored."""
+    import tensorflow as tf
+
+    images, boxes, labels, ignored = tf.numpy_function(
+        make, inputs, (tf.uint8, tf.float32, tf.int32, tf.bool)
+    )
+    return tf.ensure_shape(images, (rows, size, size, 3)), {
+        "boxes": tf.ensure_shape(boxes, (rows, None, 4)),
+        "labels": tf.ensure_shape(labels, (rows, None)),
+        "ignored": tf.ensure_shape(ignored, (rows, None)),
+    }
 
 
 class Batcher:
@@ -62,7 +79,8 @@ class Batcher:
     def _batch(self, indices: list[int]) -> Batch:
         cached = all(index in self.photos for index in indices)
         loaded = list(map(self._load, indices) if cached else self._pool.map(self._load, indices))
-        objects = pad_objects([self.photos.examples[index] for index in indices])
+        examples = [self.photos.examples[index] for index in indices]
+        objects = pad_objects([(example.boxes, example.labels, example.ignored) for example in examples])
         images = np.empty((len(indices), self.photos.size, self.photos.size, 3), np.uint8)
         for row, image in enumerate(loaded):
             images[row] = 0 if image is None else image
@@ -81,25 +99,16 @@ class Batcher:
     def dataset(self, repeat: bool) -> Any:
         import tensorflow as tf
 
-        batch = self.batch_size if self.shuffle else None
-        side = self.photos.size
-
         def load(indices: np.ndarray) -> tuple[np.ndarray, ...]:
             images, objects = self._batch(indices.tolist())
-            return images, objects["boxes"], objects["labels"], objects["ignored"]
+            return images, *objects.values()
 
         def order(_: Any) -> Any:
             indices = tf.ensure_shape(tf.numpy_function(self._next_order, [], tf.int64), [None])
             return tf.data.Dataset.from_tensor_slices(indices).batch(self.batch_size)
 
         def tensors(indices: Any) -> Any:
-            types = tf.uint8, tf.float32, tf.int32, tf.bool
-            images, boxes, labels, ignored = tf.numpy_function(load, [indices], types)
-            return tf.ensure_shape(images, (batch, side, side, 3)), {
-                "boxes": tf.ensure_shape(boxes, (batch, None, 4)),
-                "labels": tf.ensure_shape(labels, (batch, None)),
-                "ignored": tf.ensure_shape(ignored, (batch, None)),
-            }
+            return assemble(load, [indices], self.batch_size if self.shuffle else None, self.photos.size)
 
         # Not from_generator: it retunes malloc for the whole process, the training step included.
         # These functions have no branches, so AutoGraph has nothing to convert.

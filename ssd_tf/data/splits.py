@@ -17,6 +17,9 @@ _NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
     "trainval": "trainval",
 }
+_PLAIN_WORDS = frozenset(
+    "annotation annot coco data dataset image img json label obj photo set split voc xml yolo".split()  # noqa: SIM905
+)
 
 
 def canonical(name: str) -> str:
@@ -30,9 +33,23 @@ def split_in_names(names: Sequence[str]) -> str | None:
     return next(filter(None, map(_split_in_name, reversed(names))), None)
 
 
+def split_of_folders(names: Sequence[str]) -> str | None:
+    """The same, but only for plain names: `valid` and `obj_train_data`, not `test tubes`."""
+    return split_in_names([name for name in names if _is_plain(name)])
+
+
+@lru_cache(maxsize=1024)
+def _is_plain(name: str) -> bool:
+    return all(word in _NAMES or word.removesuffix("s") in _PLAIN_WORDS for word in _words(name))
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", name.casefold())
+
+
 @lru_cache(maxsize=1024)
 def _split_in_name(name: str) -> str | None:
-    found = {_NAMES[word] for word in re.findall(r"[^\W\d_]+", name.casefold()) if word in _NAMES}
+    found = {_NAMES[word] for word in _words(name) if word in _NAMES}
     if found == {"train", "val"}:
         return "trainval"
     return found.pop() if len(found) == 1 else None

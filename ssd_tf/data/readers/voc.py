@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from ssd_tf.data.drafts import Box, Draft, Units
-from ssd_tf.data.files import flag, number, read_head, read_lines, read_xml, stated_size
+from ssd_tf.data.drafts import Box, Draft, Frame, Units
+from ssd_tf.data.files import flag, number, read_lines, read_xml, stated_size
 from ssd_tf.data.finder import fold, without_suffix
 from ssd_tf.data.source import Source
 from ssd_tf.data.splits import split_in_names
@@ -18,37 +19,40 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def find(source: Source) -> list[Path]:
-    files = source.candidates(".xml")
-    is_voc = (re.search(rb"<annotation[\s>/]", read_head(file).replace(b"\0", b"")) for file in files)
-    return files if any(is_voc) else []
+    if not any(source.matching(".xml", rb"<annotation[\s>/]")):
+        return []
+    return [file for file in source.candidates(".xml") if file.name != "annotations.xml"]  # CVAT's name
 
 
 def read(source: Source, files: list[Path]) -> Iterator[Draft]:
     lists = _split_lists(source)
-    unused = {(base, stem) for base, stems in lists.items() for stem in stems}
-    for file in files:
-        base = next((folder for folder in file.parents if folder in lists), None) if lists else None
-        unused.discard((base, fold(file.stem)))
-        try:
-            root = read_xml(file)
-        except UserError as error:
-            source.problems.add("Unreadable label file, left out", file, str(error))
-            continue
-        if root.tag != "annotation":
-            source.problems.add("XML file that is not VOC labels, left out", file)
-            continue
-        stated = (root.findtext("filename") or "").strip()
-        yield Draft(
-            file,
-            (file.stem, stated) if stated else (file.stem,),
-            [_box(element) for element in root.iterfind("object")],
-            Units.VOC_PIXELS,
-            stated_size(root.findtext("size/width"), root.findtext("size/height")),
-            splits=tuple(lists[base].get(fold(file.stem), ())) if base else None,
-            own_file=True,
-        )
-    for base, stem in sorted(unused) if not source.is_file else ():
-        source.problems.add("Listed photo with no label file, left out", base / "ImageSets", stem)
+    home = cache(lambda folder: next((above for above in (folder, *folder.parents) if above in lists), None))
+    for draft in source.read_each(files, _read_file):
+        if base := home(draft.file.parent):
+            draft.splits = tuple(lists[base].get(fold(draft.file.stem), ()))
+        yield draft
+    labelled = {(home(file.parent), fold(file.stem)) for file in source.files(".xml")}
+    for base, stems in lists.items():
+        for stem in stems:
+            if (base, stem) not in labelled:
+                source.problems.add("Listed photo with no label file, left out", base, stem)
+
+
+def _read_file(file: Path) -> Draft:
+    root = read_xml(file)
+    if root.tag != "annotation":
+        raise UserError(f"{file} is not a VOC annotation; move it away from the labels.")
+    stated = (root.findtext("filename") or "").strip()
+    by_labelimg = root.find("path") is not None and root.findtext("source/database") == "Unknown"
+    return Draft(
+        file,
+        (file.stem, stated) if stated else (file.stem,),
+        [_box(element) for element in root.iter("object")],
+        Units.VOC_PIXELS,
+        stated_size(root.findtext("size/width"), root.findtext("size/height")),
+        own_file=True,
+        frame=Frame.AS_STATED if by_labelimg else Frame.UNKNOWN,
+    )
 
 
 def _box(element: Element) -> Box:
@@ -61,14 +65,20 @@ def _box(element: Element) -> Box:
 def _split_lists(source: Source) -> dict[Path, dict[str, list[str]]]:
     """For each folder that has ImageSets, the splits of each photo."""
     files = defaultdict(list)
-    for file in source.files(".txt"):
+    texts = source.files(".txt")
+    if source.root.name.casefold() == "annotations" and not source.alone:
+        texts += sorted(source.root.parent.glob("ImageSets/Main/*.txt"))
+    above_labels = {
+        above for folder in {f.parent for f in source.files(".xml")} for above in (folder, *folder.parents)
+    }
+    for file in texts:
         folders = [part.casefold() for part in file.parts[-3:-1]]
         if folders == ["imagesets", "main"]:
             files[file.parents[2]].append(file)
         elif folders[-1] == "imagesets":
             files[file.parents[1]].append(file)
         elif file.stem.isalpha() and split_in_names([file.stem]):
-            files[file.parent].append(file)
+            files[next(folder for folder in file.parents if folder in above_labels)].append(file)
     lists: dict[Path, dict[str, list[str]]] = {}
     for base, paths in files.items():
         for path in paths:
