@@ -2,7 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from ssd_tf.errors import UserError
 from ssd_tf.lite.detections import Detections
-from ssd_tf.lite.images import load_image, photo_size, resize
+from ssd_tf.lite.frames import ArrayFrame, PhotoFrame
 from ssd_tf.lite.labels import packed_labels, read_labels
 from ssd_tf.lite.runtime import open_interpreter
+from ssd_tf.lite.sources import SourceName, open_source
+from ssd_tf.lite.stream import Stream
 
 SHIPPED_MODEL = Path(__file__).resolve().parents[1] / "pretrained" / "edge320_voc.tflite"
 DETECTION_OP = "TFLite_Detection_PostProcess"
@@ -34,13 +37,10 @@ class BaseDetector(ABC):
 
     def __call__(self, photo: PathLike | np.ndarray, threshold: float | None = None) -> Detections:
         """Detects in a photo file, or in a uint8 RGB array of any size."""
-        if isinstance(photo, str | os.PathLike):
-            image = load_image(Path(photo), at_least=self.input_size)
-            size = photo_size(Path(photo))  # A large JPEG is decoded smaller than it is.
-        else:
-            image = _checked_rgb(np.asarray(photo))
-            size = (image.shape[1], image.shape[0])
-        return self.detect_resized(resize(image, *self.input_size), size, threshold)
+        frame = (
+            PhotoFrame(Path(photo)) if isinstance(photo, str | os.PathLike) else ArrayFrame(np.asarray(photo))
+        )
+        return self.detect_resized(frame.resized(self.input_size), frame.size, threshold)
 
     def detect_resized(
         self, resized_rgb: np.ndarray, frame_size: tuple[int, int], threshold: float | None = None
@@ -52,9 +52,17 @@ class BaseDetector(ABC):
             boxes[keep], scores[keep], class_ids[keep], self.classes, *frame_size
         )
 
-    def stream(self, source: PathLike | int | None = None) -> Iterator[tuple[np.ndarray, Detections]]:
-        """Yields each RGB frame of a camera, URL, video, photo or folder with its detections."""
-        raise NotImplementedError
+    def stream(
+        self, source: SourceName = None, resolution: tuple[int, int] | None = None
+    ) -> Generator[tuple[np.ndarray, Detections], None, None]:
+        """Yields the RGB frames of a camera, URL, video, photo or folder, each with its detections.
+
+        A file gives every frame. A live source gives its newest, and reconnects when it is lost.
+        With no `source` it finds a camera; `resolution` is the width and height to ask of one.
+        """
+        with closing(Stream(self, open_source(source, resolution)).results()) as results:
+            for result in results:
+                yield result.frame.rgb(), result.detections
 
 
 class Detector(BaseDetector):
@@ -133,11 +141,3 @@ class Detector(BaseDetector):
             f"{self.path} {kind} (its outputs, {', '.join(map(str, shapes))}, do not come from "
             f"{DETECTION_OP}); give a detector, such as one from `ssd-tf export --int8`."
         )
-
-
-def _checked_rgb(image: np.ndarray) -> np.ndarray:
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise UserError(
-            f"the image is {image.dtype} of shape {image.shape}; give uint8 RGB of shape (height, width, 3)."
-        )
-    return image

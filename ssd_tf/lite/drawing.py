@@ -27,7 +27,7 @@ def draw(image_rgb: np.ndarray, detections: Detections) -> np.ndarray:
     boxes = ranked.xyxy.round().astype(int).tolist()
     colours = [class_colour(class_id) for class_id in ranked.class_id.tolist()]
     for (x1, y1, x2, y2), colour in zip(boxes, colours, strict=True):
-        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, max(1, round(text_size / 8)))
+        cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, max(2, text_size // 8))
     for box, colour, label, score in zip(boxes, colours, ranked.labels, ranked.confidence, strict=True):
         tag = _tag(f"{label} {score:.0%}", text_size, colour)[:height, :width]
         tag_height, tag_width = tag.shape[:2]

@@ -13,11 +13,15 @@ from typing import Any
 import numpy as np
 
 from ssd_tf.errors import UserError
+from ssd_tf.lite import coral
 
 
-def import_runtime() -> ModuleType:
-    """The `interpreter` module of the installed runtime."""
-    if find_spec("ai_edge_litert"):
+def import_runtime(for_coral: bool = False) -> ModuleType:
+    """The `interpreter` module of the installed runtime.
+
+    With both installed that is LiteRT, except for a Coral: libedgetpu is built against tflite-runtime.
+    """
+    if find_spec("ai_edge_litert") and not (for_coral and find_spec("tflite_runtime")):
         return import_module("ai_edge_litert.interpreter")
     if not find_spec("tflite_runtime"):
         raise UserError("no TFLite runtime is installed; run `pip install -r edge/requirements.txt`.")
@@ -51,10 +55,14 @@ def open_interpreter(path: Path, threads: int) -> Any:
         raise UserError(f"cannot read the model {path} ({error.strerror}); give a .tflite file.") from None
     if content[4:8] != b"TFL3":
         raise UserError(f"{path} is not a TFLite file; make one with `ssd-tf export --int8`.")
-    runtime = import_runtime()
+    for_coral = coral.CUSTOM_OP in content
+    runtime = import_runtime(for_coral)
+    delegates = [coral.load_delegate(runtime, path, content)] if for_coral else []
     try:
         with native_stderr_silenced():
-            interpreter = runtime.Interpreter(model_content=content, num_threads=threads)
+            interpreter = runtime.Interpreter(
+                model_content=content, num_threads=threads, experimental_delegates=delegates
+            )
             interpreter.allocate_tensors()
     except (ValueError, RuntimeError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
