@@ -29,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a camera's number, picamera, an RTSP or HTTP URL, a video, a photo or a folder "
         "(default: $SSD_TF_SOURCE, or else the first camera found)",
     )
+    # Otherwise argparse would refuse a URL given without --source, and print its password in doing so.
+    add("source", nargs="?", default=argparse.SUPPRESS, metavar="SOURCE", help="the same as --source")
     add("--resolution", type=options.resolution, metavar="WxH", help="the frame size to ask of a camera")
     options.add_result_arguments(parser)
     add("--save", type=Path, metavar="FILE", help="save annotated frames: a video, a photo or a folder")

@@ -2,10 +2,9 @@
 
 import errno
 import json
-import os
 import sys
-from pathlib import Path
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TextIO
 
 from ssd_tf.errors import UserError
 from ssd_tf.lite.stream import Result
@@ -15,15 +14,22 @@ class ReaderGone(Exception):
     """Whatever was reading standard output has closed it, as `head` does. That ends a run normally."""
 
 
+def _standard_output() -> AbstractContextManager[TextIO]:
+    """A handle of our own, unless Python code has redirected the output.
+
+    Python flushes `sys.stdout` as it exits, so a line left in that by a stalled or closed pipe would
+    make it hang or print a traceback.
+    """
+    if sys.stdout is not sys.__stdout__:
+        return nullcontext(sys.stdout)
+    return open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="replace", closefd=False)
+
+
 def print_line(line: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
     try:
-        sys.stdout.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
-        sys.stdout.flush()
+        with _standard_output() as output:
+            output.write(line + "\n")
     except OSError as error:
-        # Python flushes again as it exits, and would report the same failure with a traceback.
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), sys.stdout.fileno())
         if error.errno in (errno.EPIPE, errno.EINVAL):  # The second is Windows's word for it.
             raise ReaderGone from None
         raise UserError(f"cannot write to standard output ({error.strerror}); free some space.") from None

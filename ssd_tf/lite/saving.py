@@ -11,6 +11,7 @@ from ssd_tf.errors import UserError
 from ssd_tf.lite.cameras import connect_ffmpeg, silence_opencv
 from ssd_tf.lite.files import PHOTO_FORMATS, encode_photo, make_folder, write_new, writing
 from ssd_tf.lite.images import resize
+from ssd_tf.lite.runtime import native_stderr_silenced
 from ssd_tf.lite.sources import Source
 from ssd_tf.lite.stream import Result
 
@@ -120,7 +121,10 @@ class VideoSaver(Saver):
     def _open(self, size: tuple[int, int]) -> cv2.VideoWriter:
         silence_opencv()
         codec = cv2.VideoWriter.fourcc(*VIDEO_CODECS[self._path.suffix.lower()])
-        writer = cv2.VideoWriter(str(self._path.absolute()), cv2.CAP_FFMPEG, codec, self._source.fps, size)
+        with native_stderr_silenced():  # It calls WebM's codec unsupported, and then uses it.
+            writer = cv2.VideoWriter(
+                str(self._path.absolute()), cv2.CAP_FFMPEG, codec, self._source.fps, size
+            )
         if not writer.isOpened():
             raise UserError(f"OpenCV cannot encode {self._path}; save to an .avi file or a folder instead.")
         self._writer, self._size = writer, size

@@ -48,6 +48,12 @@ def test_json_is_a_line_a_frame_and_nothing_else(camera):
     assert records[1]["detections"][0]["box"] == [96, 0, 192, 48]
 
 
+def test_a_video_that_was_cut_short_is_reported(camera, video):
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 2 // 3])
+    code, out, err = camera("--json")
+    assert code == 0 and f"ended after {len(out.splitlines())} of about 30 frames" in err
+
+
 def test_counts_are_printed_when_they_change(camera):
     _, out, _ = camera("--classes", "red", "--max-frames", "4")
     assert out.splitlines() == ["frame 0: 1 red", "frame 1: nothing", "frame 3: 1 red"]
@@ -55,7 +61,8 @@ def test_counts_are_printed_when_they_change(camera):
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.avi", "a.mkv", "a.webm", "new/é.mov"])
 def test_a_saved_video_has_every_frame_annotated(camera, tmp_path, read_video, name):
-    assert camera("--save", tmp_path / name)[0] == 0
+    code, _, err = camera("--save", tmp_path / name)
+    assert (code, err.splitlines()) == (0, [f"Saved {tmp_path / name}"])
     frames = read_video(tmp_path / name)
     assert [frame[30, 150].argmax() for frame in frames] == [0, 1, 2] * 10
     assert np.median(frames[0][2:12, 98:130, 1]) > 150  # The green label, on the red quarter.

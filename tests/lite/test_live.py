@@ -2,10 +2,12 @@
 
 import functools
 import http.server
+import os
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -98,6 +100,24 @@ def test_a_signal_leaves_a_playable_video(broadcast, watch, tmp_path, read_video
     assert frames and frames[-1][90, 40].argmax() == 0
 
 
+def test_a_signal_ends_a_run_whose_output_is_not_being_read(
+    spawn, runner_script, model, video, tmp_path, wait_until
+):
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writer, b"x")
+    os.set_blocking(writer, True)
+    arguments = ["--model", model, "--source", video, "--json", "--save", tmp_path / "out"]
+    process = spawn(*runner_script, *arguments, stdout=writer, env=os.environ | {"PYTHONUNBUFFERED": ""})
+    wait_until((tmp_path / "out" / "frame-000000.jpg").exists)
+    process.terminate()
+    assert process.wait(60) == 0
+    os.close(reader)
+    os.close(writer)
+
+
 def test_a_stream_that_goes_silent_counts_as_lost(broadcast, watch):
     server = broadcast("red")
     camera = watch()
@@ -106,7 +126,7 @@ def test_a_stream_that_goes_silent_counts_as_lost(broadcast, watch):
 
 
 def test_an_unreachable_stream_is_one_sentence_without_its_password(start_camera, model, free_port):
-    camera = start_camera("--model", model, "--source", f"rtsp://admin:hunter2@127.0.0.1:{free_port}/live")
+    camera = start_camera("--model", model, f"rtsp://admin:hunter2@127.0.0.1:{free_port}/live")
     assert camera.wait() == 2
     assert len(camera.transcript) == 1
     assert camera.transcript[0].startswith(f"error: rtsp://127.0.0.1:{free_port} gives no picture")
