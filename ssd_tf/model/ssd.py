@@ -1,0 +1,153 @@
+"""The detector, as one functional Keras model."""
+
+import os
+import types
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from ssd_tf.config import DEFAULT_PRESET, Config, load_config
+from ssd_tf.errors import UserError
+from ssd_tf.model.backend import ON_TENSORFLOW, Tensor
+from ssd_tf.model.layers import ConvBlock
+from ssd_tf.model.losses import DetectionLoss
+from ssd_tf.model.network import build_network
+from ssd_tf.model.postprocess import Postprocess
+from ssd_tf.training.augment import augment
+from ssd_tf.training.optimizer import PLANNED, inner, make_optimizer
+
+FORMAT_VERSION = 1
+# With no cap in the config, the Keras model reports this many; an exported file follows the data.
+OPEN_CAP = 1000
+# Mosaics teach scale and context but look like no real photo, so the run ends without them.
+MOSAIC_UNTIL = 0.85
+
+
+@keras.saving.register_keras_serializable("ssd_tf")
+class SSD(keras.Model):
+    """Takes RGB images from 0 to 255.
+
+    `fit` and `evaluate` take batches of (images, {"boxes": [B, N, 4], "labels": [B, N]}) of any image
+    size. Boxes are x1, y1, x2, y2 from 0 to 1, a label of -1 is padding, and an optional "ignored"
+    [B, N] marks objects that count neither way. `predict` gives detections, as `Postprocess`
+    describes; calling the model gives its raw "offsets", "logits" and "priors".
+
+    The constructor leaves the weights random. `from_preset` is the usual way in.
+    """
+
+    def __init__(self, classes: Sequence[str], config: Config | None = None, name: str = "ssd") -> None:
+        config = config or Config()
+        if isinstance(classes, str) or not len(classes):
+            raise UserError(f"classes is {classes!r}; give a list of one or more names.")
+        super().__init__(*build_network(config, len(classes)), name=name)
+        self._classes = tuple(map(str, classes))
+        self.config = config
+        size, variances, detect = config.model.image_size, config.priors.variances, config.detect
+        self.detection_loss = DetectionLoss(size, variances, config.loss.box_weight)
+        self.postprocess = Postprocess(
+            variances, detect.score_floor, detect.iou, detect.max_detections or OPEN_CAP
+        )
+        for block in self.blocks("backbone")[: config.train.frozen_blocks]:
+            block.trainable = False
+        # XLA is several times slower on a CPU, and has neither NMS nor shapes that follow the data.
+        self.supports_jit = not ON_TENSORFLOW
+        self._planned_steps: int | None = None
+
+    @classmethod
+    def from_preset(
+        cls, preset: str | os.PathLike[str] | Config = DEFAULT_PRESET, *, classes: Sequence[str], **settings: Any
+    ) -> "SSD":
+        """A model ready to train. `settings` are config keys, such as `init="imagenet"` or `image_size=416`."""
+        from ssd_tf.model.transfer import initialised
+
+        config = preset if isinstance(preset, Config) else load_config(preset)
+        settings = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
+        return initialised(classes, config.updated(settings, "from_preset"))
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self._classes)
+
+    def blocks(self, prefix: str = "") -> list[ConvBlock]:
+        """The convolutions whose names start with `prefix`, from input to output."""
+        return [layer for layer in self.layers if isinstance(layer, ConvBlock) and layer.name.startswith(prefix)]
+
+    def compile(self, optimizer: Any = "adamw", **kwargs: Any) -> None:
+        """As in Keras, with no loss to give. "adamw" means the config's recipe, scheduled by `fit`."""
+        if isinstance(optimizer, str) and optimizer.lower() == "adamw":
+            optimizer = make_optimizer(self, self.config.train, None)
+        self._compile_arguments = types.MappingProxyType(kwargs)  # A dict would be tracked and saved.
+        super().compile(optimizer, **kwargs)
+
+    def plan(self, steps: int | None, constant_rate: bool = False, continuing: bool = False) -> None:
+        """Lays the learning rate and the augmentation out over a run of this many steps.
+
+        An optimiser of the user's own is left alone, and so is one that is `continuing` its run.
+        """
+        if inner(self.optimizer).name == PLANNED and not (continuing and self.optimizer.built):
+            optimizer = make_optimizer(self, self.config.train, None if constant_rate else steps)
+            self.compile(optimizer, **self._compile_arguments)
+        self._planned_steps = steps
+        self.train_function = None
+
+    def fit(self, x: Any = None, y: Any = None, batch_size: Any = None, epochs: int = 1, **kwargs: Any) -> Any:
+        """Keras's `fit`. With `validation_data` it also logs `val_ap50`, and ends by calibrating the scores."""
+        from ssd_tf.training.fitting import prepare_fit
+
+        return super().fit(x, y, batch_size, epochs, **prepare_fit(self, x, batch_size, epochs, kwargs))
+
+    def train_step(self, *args: Any) -> Any:
+        *state, (images, objects) = args
+        if state:  # JAX hands over the variables' values.
+            with keras.StatelessScope(list(zip(self.optimizer.variables, state[0][2], strict=True))):
+                step = ops.convert_to_tensor(self.optimizer.iterations)
+        else:
+            step = ops.convert_to_tensor(self.optimizer.iterations)
+        mosaic = step < round(MOSAIC_UNTIL * self._planned_steps) if self._planned_steps else True
+        config = self.config
+        batch = augment(
+            images, _complete(objects), config.augment, config.model.image_size, config.train.seed, step, mosaic
+        )
+        return super().train_step(*state, batch)
+
+    def test_step(self, *args: Any) -> Any:
+        *state, (images, objects) = args
+        return super().test_step(*state, (self._fitted(images), objects))
+
+    def predict_step(self, *args: Any) -> Any:
+        *state, batch = args
+        images = self._fitted(keras.utils.unpack_x_y_sample_weight(batch)[0])
+        return super().predict_step(*state, images) if state else self.postprocess(self(images))
+
+    def compute_loss(
+        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
+    ) -> Tensor:
+        return sum((*self.detection_loss(y_pred, _complete(y)), *self.losses))
+
+    def _fitted(self, images: Tensor) -> Tensor:
+        size = (self.config.model.image_size,) * 2
+        images = ops.cast(images, "float32")
+        return images if tuple(images.shape[1:3]) == size else ops.image.resize(images, size)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"format": FORMAT_VERSION, "name": self.name, "classes": self.classes, "config": self.config.to_dict()}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SSD":
+        if config["format"] > FORMAT_VERSION:
+            raise UserError("This model was saved by a newer ssd-tf; upgrade to open it.")
+        return cls(config["classes"], Config().updated(config["config"]), config["name"])
+
+
+def _complete(objects: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A batch's objects with every key, the usual types, and at least one slot."""
+    labels = ops.cast(objects["labels"], "int32")
+    ignored = objects["ignored"] if "ignored" in objects else ops.zeros_like(labels)
+    spare = [(0, 0), (0, 1)]
+    return {
+        "boxes": ops.pad(ops.cast(objects["boxes"], "float32"), [*spare, (0, 0)]),
+        "labels": ops.pad(labels + 1, spare) - 1,
+        "ignored": ops.pad(ops.cast(ignored, "int32"), spare) > 0,
+    }

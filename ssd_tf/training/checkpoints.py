@@ -1,0 +1,148 @@
+"""Saves a run so that it survives being killed at any moment.
+
+`last.npz` alone holds the whole state, and is replaced in one step. `model.keras` and `log.csv` are
+written from that state afterwards, and again on resuming, so they can never be ahead of it.
+"""
+
+import csv
+import io
+import json
+import math
+import signal
+import threading
+import time
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from ssd_tf.errors import UserError
+from ssd_tf.atomic import replacing, write_whole
+from ssd_tf.model.ssd import SSD
+from ssd_tf.training.calibration import calibrate
+from ssd_tf.training.optimizer import averaged_weights
+from ssd_tf.training.run import Run
+from ssd_tf.training.validation import validate
+
+COLUMNS = ("epoch", "loss", "val_ap50", "val_ap75", "learning_rate", "seconds")
+# Validation and saving the best model may take about this share of the steps' time.
+VALIDATION_SHARE = 0.05
+# What they cost, counted in training photos: a part for each validation photo, and a fixed part.
+VALIDATION_COST = 0.3, 30
+
+
+class Checkpoints(keras.callbacks.Callback):
+    """Validates, keeps the best and the last state, and stops cleanly on Ctrl-C or a broken loss."""
+
+    def __init__(self, run: Run, model: SSD, batches: Any, photos: tuple[int, int], total_steps: int) -> None:
+        """`photos` counts those for training and for validation; `batches` are the latter's."""
+        super().__init__()
+        self.run, self.batches, self.total_steps = run, batches, total_steps
+        cost = VALIDATION_COST[0] * photos[1] + VALIDATION_COST[1]
+        self.validate_every = math.ceil(cost / (VALIDATION_SHARE * photos[0]))
+        # The averaged weights of the best epoch, in a model without an optimiser.
+        self.best = SSD.from_config(model.get_config())
+        self.best_score = -math.inf
+        self.rows: list[dict[str, float]] = []
+        self._best_weights: list[np.ndarray] = []
+        self._interrupted = False
+        self.set_model(model)
+
+    @property
+    def step(self) -> int:
+        return int(self.model.optimizer.iterations.numpy())
+
+    def restore(self) -> None:
+        """Loads the last state into the model and its built optimiser."""
+        try:
+            with np.load(self.run.checkpoint) as stored:
+                state = json.loads(stored["state"].item())
+                for group, variables in self._groups().items():
+                    for index, variable in enumerate(variables):
+                        variable.assign(stored[f"{group}_{index}"])
+                self._best_weights = [stored[f"best_{index}"] for index in range(state["best_weights"])]
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            raise UserError(
+                f"{self.run.checkpoint} is damaged; start a new run from this one with --init {self.run.folder}."
+            ) from None
+        self.rows, self.best_score = state["rows"], state["best_score"]
+        if self._best_weights:
+            self.best.set_weights(self._best_weights)
+        self._publish(model_too=bool(self._best_weights))
+
+    def listen_for_signals(self) -> None:
+        """The first Ctrl-C or SIGTERM saves after the current step. A second Ctrl-C stops at once."""
+
+        def note(*_: Any) -> None:
+            self._interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, note)
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._started = time.perf_counter()
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
+        self._require(math.isfinite(logs["loss"]))
+        # A run resumed in mid-epoch repeats that epoch, so its last one is cut short.
+        if self.step >= self.total_steps:
+            self.model.stop_training = True
+        elif self._interrupted:
+            self._save()
+            raise KeyboardInterrupt
+
+    def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
+        row = {"epoch": epoch + 1, "loss": round(float(logs["loss"]), 4)}
+        improved = False
+        if not self._best_weights or (epoch + 1) % self.validate_every == 0 or self.step >= self.total_steps:
+            with averaged_weights(self.model):
+                self.best.set_weights(self.model.get_weights())
+            result = validate(self.best, self.batches)
+            row |= {"val_ap50": round(result.ap50, 2), "val_ap75": round(result.ap75, 2)}
+            # AP50 alone saturates early on easy data, and on a few photos it peaks by luck.
+            improved = result.ap50 + result.ap75 >= self.best_score
+            if improved:
+                calibrate(self.best, result.matches)
+                self.best_score, self._best_weights = result.ap50 + result.ap75, self.best.get_weights()
+        row["learning_rate"] = float(f"{float(self.model.optimizer.learning_rate):.3g}")
+        row["seconds"] = round(time.perf_counter() - self._started, 1)
+        logs.update({key: value for key, value in row.items() if key.startswith("val_")})
+        self.rows.append(row)
+        self._save()
+        self._publish(model_too=improved)
+
+    def _groups(self) -> dict[str, Sequence[keras.Variable]]:
+        return {"model": self.model.weights, "optimizer": self.model.optimizer.variables}
+
+    def _save(self) -> None:
+        arrays = {
+            f"{group}_{index}": variable.numpy()
+            for group, variables in self._groups().items()
+            for index, variable in enumerate(variables)
+        }
+        self._require(all(np.isfinite(array).all() for array in arrays.values()))
+        arrays |= {f"best_{index}": weight for index, weight in enumerate(self._best_weights)}
+        state = {"rows": self.rows, "best_score": self.best_score, "best_weights": len(self._best_weights)}
+        with replacing(self.run.checkpoint) as draft, draft.open("wb") as stream:
+            np.savez(stream, state=json.dumps(state), **arrays)
+
+    def _publish(self, model_too: bool) -> None:
+        if model_too:
+            with replacing(self.run.model) as draft:
+                self.best.save(draft)
+        text = io.StringIO()
+        table = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+        table.writeheader()
+        table.writerows(self.rows)
+        write_whole(self.run.log, text.getvalue().encode())
+
+    def _require(self, finite: bool) -> None:
+        if not finite:
+            raise UserError(
+                f"The loss or weights stopped being finite at step {self.step}, and {self.run.folder} keeps "
+                "its last good checkpoint; train with a lower --set learning_rate."
+            )

@@ -1,0 +1,64 @@
+"""The optimiser and schedule that the presets were tuned with."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import keras
+from keras import ops
+
+from ssd_tf.config import TrainConfig
+
+# Marks an optimiser whose schedule `SSD.fit` may lay out anew.
+PLANNED = "planned"
+
+
+def default_epochs(photos: int) -> int:
+    """More photos need more steps, but far from in proportion."""
+    return min(max(round(2400 / math.sqrt(photos)), 20), 300)
+
+
+def make_optimizer(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:
+    """AdamW with averaged weights. Over a known number of `steps`, its rate warms up and falls to zero."""
+    rate = config.learning_rate
+    if steps:
+        warm_up = min(300, steps // 10)
+        rate = keras.optimizers.schedules.CosineDecay(
+            0.0 if warm_up else rate, steps - warm_up, 0.01, warmup_target=rate, warmup_steps=warm_up
+        )
+    optimizer = keras.optimizers.AdamW(
+        rate,
+        config.weight_decay,
+        beta_2=0.99,
+        global_clipnorm=10.0,
+        use_ema=True,
+        ema_momentum=1 - 1 / max((steps or 0) / 50, 1),
+        name=PLANNED,
+    )
+    optimizer.exclude_from_weight_decay(
+        [
+            weight
+            for layer in model.layers
+            for weight in layer.trainable_weights
+            if weight.name != "kernel" or getattr(layer, "rate", 1) < 1
+        ]
+    )
+    return optimizer
+
+
+def inner(optimizer: keras.optimizers.Optimizer) -> keras.optimizers.Optimizer:
+    """The optimiser itself, which mixed precision wraps."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
+
+
+@contextmanager
+def averaged_weights(model: keras.Model) -> Iterator[None]:
+    """Inside the block the model has its optimiser's averaged weights, if it keeps any."""
+    weights = model.trainable_variables
+    current = [ops.convert_to_numpy(weight) for weight in weights]
+    model.optimizer.finalize_variable_values(weights)
+    try:
+        yield
+    finally:
+        for weight, value in zip(weights, current, strict=True):
+            weight.assign(value)
