@@ -16,7 +16,7 @@ from ssd_tf.data.finder import PhotoFinder
 from ssd_tf.data.photos import Photo, PhotoFacts, inspect_photo
 from ssd_tf.data.problems import Problems
 from ssd_tf.data.records import Example
-from ssd_tf.data.rotation import habit
+from ssd_tf.data.rotation import Rotations
 from ssd_tf.data.splits import canonical, split_in_names, split_of_folders
 from ssd_tf.errors import UserError
 
@@ -54,12 +54,13 @@ def pair_photos(drafts: list[Draft], photos: list[Path], problems: Problems) -> 
 def check_pairs(pairs: list[tuple[Draft, Photo]], root: Path, problems: Problems) -> list[Checked]:
     checked: dict[Photo, Checked] = {}
     inspected = list(zip(pairs, _inspect([photo for _, photo in pairs]), strict=True))
-    usual = habit((draft, facts) for (draft, _), facts in inspected if isinstance(facts, PhotoFacts))
+    readable = ((draft, facts) for (draft, _), facts in inspected if isinstance(facts, PhotoFacts))
+    rotations = Rotations(readable, problems)
     for (draft, photo), facts in inspected:
         if isinstance(facts, UserError):
             problems.add("Unreadable photo, left out", photo, str(facts))
             continue
-        boxes = check_boxes(draft, photo.name, facts, usual, problems)
+        boxes = check_boxes(draft, photo.name, facts, rotations, problems)
         if boxes is not None and (draft.boxes or draft.skipped_shapes) and not boxes:
             # Its objects are still in the picture, and would be learnt as background.
             problems.add("Photo none of whose boxes is usable, left out", draft.file, photo.name)

@@ -5,14 +5,14 @@ import math
 from ssd_tf.data.drafts import Box, Draft, Units
 from ssd_tf.data.photos import PhotoFacts
 from ssd_tf.data.problems import Problems
-from ssd_tf.data.rotation import SLACK, drawn_unrotated, turn_upright
+from ssd_tf.data.rotation import SLACK, Rotations, turn_upright
 from ssd_tf.errors import UserError
 
 MAX_BOXES_PER_PHOTO = 10_000
 
 
 def check_boxes(
-    draft: Draft, photo_name: str, facts: PhotoFacts, usually_unrotated: bool | None, problems: Problems
+    draft: Draft, photo_name: str, facts: PhotoFacts, rotations: Rotations, problems: Problems
 ) -> list[Box] | None:
     """The usable boxes, from 0 to 1 on the upright photo; None if there is no telling where they belong."""
     if len(draft.boxes) > MAX_BOXES_PER_PHOTO:
@@ -22,8 +22,8 @@ def check_boxes(
         )
     if draft.size and draft.size not in ((facts.width, facts.height), facts.stored_size):
         detail = "{} is {} x {}, not {:g} x {:g}".format(photo_name, facts.width, facts.height, *draft.size)
-        problems.add("Stated size differs from the photo's, which is used", draft.file, detail)
-    unrotated = drawn_unrotated(draft, photo_name, facts, usually_unrotated, problems)
+        problems.add("Stated size differs from the photo's, which is used", draft.file, detail, photo_name)
+    unrotated = rotations.drawn_unrotated(draft, photo_name, facts)
     if unrotated is None:
         return None
     width, height = facts.stored_size if unrotated else (facts.width, facts.height)
@@ -33,7 +33,7 @@ def check_boxes(
 
     def report(kind: str, box: Box) -> None:
         corners = ", ".join(f"{value:g}" for value in box[1:5])
-        problems.add(kind, draft.file, f"{box.name!r} at ({corners}) in {photo_name}")
+        problems.add(kind, draft.file, f"{box.name!r} at ({corners}) in {photo_name}", photo_name)
 
     usable = []
     for box in draft.boxes:

@@ -16,7 +16,7 @@ def tidy(name: str) -> str:
 @lru_cache(maxsize=65536)
 def class_key(name: str) -> str:
     """Equal for spellings of one class: `Dog`, `dog ` and `dog`."""
-    return tidy(name).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def choose_classes(
@@ -31,9 +31,9 @@ def choose_classes(
     for name, count in uses.items():
         spellings[class_key(name)][tidy(name)] += count
     chosen = {key: min(counts, key=lambda name: (-counts[name], name)) for key, counts in spellings.items()}
-    for name, count in uses.items():
+    for name in uses:
         if tidy(name) != (usual := chosen[class_key(name)]):
-            detail = f"{name!r} ({count:,} boxes) is read as {usual!r}"
+            detail = f"{name!r} is read as {usual!r}"
             problems.add("Class spelt in several ways, merged", first_file[name], detail)
     known_keys = set(map(class_key, known))
     order = dict.fromkeys([*map(class_key, declared), *sorted(chosen)])

@@ -1,8 +1,10 @@
 """A labelled data set: its classes, its splits, and which of them train and validate."""
 
+import gc
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ssd_tf.data.assemble import build_examples
@@ -113,6 +115,19 @@ class Dataset:
                 self.problems.add(kind, example.photo, repr(self.classes[label]))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The cycle collector would walk millions of boxes again and again, and find nothing to free."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def load_dataset(
     path_or_paths: Paths,
     *,

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -86,8 +88,12 @@ def read_yaml(path: Path) -> Any:
 def number(value: Any) -> float:
     """A number, with a decimal point or comma. Anything else is NaN, which the checks report."""
     try:
-        return float(value.replace(",", ".") if isinstance(value, str) else value)
-    except (TypeError, ValueError, OverflowError):
+        return float(value)
+    except ValueError:
+        plain = unicodedata.normalize("NFKC", value).replace(",", ".")
+        plain = re.sub(r"(?<=\d) (?=\d{3})", "", plain)  # 1 200
+        return number(plain) if plain != value else math.nan
+    except (TypeError, OverflowError):
         return math.nan
 
 

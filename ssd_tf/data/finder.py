@@ -16,8 +16,8 @@ _PHOTO_FOLDERS = {"annotations": ("jpegimages", "images"), "labels": ("images",)
 
 
 def fold(text: object) -> str:
-    """A path as compared here: one kind of slash, one case, one way to spell an accent."""
-    return unicodedata.normalize("NFC", str(text)).replace("\\", "/").casefold()
+    """A path as compared here: one kind of slash, one case, one way to spell an accent or a space."""
+    return unicodedata.normalize("NFKC", str(text)).replace("\\", "/").casefold()
 
 
 def without_suffix(name: str) -> str:
@@ -36,6 +36,7 @@ class PhotoFinder:
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._by_upload_name: dict[str, list[Path]] = defaultdict(list)
         self._by_folder_and_stem: dict[str, list[Path]] = defaultdict(list)
+        self._bases: dict[Path, str] = {}  # where each label file's relative paths turned out to start
         for photo in dict.fromkeys(photos):
             path = without_suffix(fold(photo))
             *_, folder, stem = path.rsplit("/", 2)
@@ -55,12 +56,15 @@ class PhotoFinder:
                     ranks = [_rank(photo, stated, name, draft) for photo in found]
                     best = max(ranks)
                     found = [photo for photo, rank in zip(found, ranks, strict=True) if rank == best]
+                if len(found) == 1 and "/" in name and (path := fold(found[0])).endswith(f"/{name}"):
+                    self._bases[draft.file] = path.removesuffix(name)
                 if found:
                     return found
         return []
 
     def _candidates(self, name: str, label_folder: str, draft: Draft) -> list[Path]:
-        for path in _usual_places(name, label_folder):
+        # Without the base, thousands of folders that each hold img/0001.jpg would all be compared.
+        for path in (self._bases.get(draft.file, "") + name, *_usual_places(name, label_folder)):
             if path in self._by_path:
                 return self._by_path[path]
         ending = name.split("/")[-2:]
@@ -85,7 +89,6 @@ def _spellings(stated: str) -> Iterator[str]:
 
 def _usual_places(name: str, label_folder: str) -> Iterator[str]:
     yield f"{label_folder}/{name}"
-    yield name
     for labels, photo_folders in _PHOTO_FOLDERS.items():
         before, found, after = f"{label_folder}/".rpartition(f"/{labels}/")
         if found:

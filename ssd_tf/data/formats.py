@@ -6,6 +6,7 @@ from types import ModuleType
 
 from ssd_tf.data.archive import unpack
 from ssd_tf.data.assemble import Checked, check_pairs, pair_photos, same_boxes
+from ssd_tf.data.files import read_head
 from ssd_tf.data.problems import Problems
 from ssd_tf.data.readers import coco, cvat, label_studio, labelme, table, tfds, tfrecord, voc, yolo
 from ssd_tf.data.source import Source
@@ -31,6 +32,14 @@ class Reading:
     declared_classes: list[str]
     photos: list[Checked]
     problems: Problems
+
+
+def absolute(given: str) -> str:
+    """A `--data` value that means the same from any working folder."""
+    prefix, colon, rest = given.partition(":")
+    if colon and prefix in READERS:
+        return f"{prefix}:{absolute(rest)}"
+    return given if colon and prefix == "tfds" else str(Path(given).expanduser().resolve())
 
 
 def read_path(given: str, images: list[Path]) -> Reading:
@@ -66,6 +75,9 @@ def read_path(given: str, images: list[Path]) -> Reading:
 def _read(name: str, source: Source, readers: dict[str, ModuleType], images: list[Path]) -> Reading:
     found = {prefix: files for prefix, reader in readers.items() if (files := reader.find(source))}
     if not found:
+        for file in source.candidates(".json", ".xml", ".csv", ".yaml"):
+            if not read_head(file).strip():
+                raise UserError(f"{file} is empty; export the labels again.")
         formats = ", ".join(reader.NAME for reader in readers.values())
         raise UserError(
             f"{name} holds no labels in a known format ({formats}); "

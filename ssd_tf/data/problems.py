@@ -9,6 +9,7 @@ class Problem:
     kind: str  # a heading shared by problems of one sort, which says what was done
     file: str
     detail: str = ""
+    photo: str = ""  # the name of a photo that is still in use, and worth a look
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.where()}"
@@ -22,8 +23,8 @@ class Problem:
 class Problems(list[Problem]):
     """A list that prints as a short summary."""
 
-    def add(self, kind: str, file: object, detail: str = "") -> None:
-        self.append(Problem(kind, str(file), detail))
+    def add(self, kind: str, file: object, detail: str = "", photo: str = "") -> None:
+        self.append(Problem(kind, str(file), detail, photo))
 
     def summary(self, limit: int | None = 3) -> str:
         """Counts each kind and shows its first `limit` cases."""

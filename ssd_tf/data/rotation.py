@@ -9,6 +9,8 @@ from ssd_tf.data.shapes import Corners
 from ssd_tf.lite.images import SIDEWAYS
 
 SLACK = 1.5  # pixels by which tools overshoot an edge through rounding and counting from 1
+_TURNED = "Boxes drawn on the unrotated photo, turned upright"
+_ASSUMED = "Photo rotated by EXIF, its boxes taken as drawn upright"
 
 
 def turn_upright(box: Corners, orientation: int) -> Corners:
@@ -23,35 +25,38 @@ def turn_upright(box: Corners, orientation: int) -> Corners:
     return x1, y1, x2, y2
 
 
-def habit(photos: Iterable[tuple[Draft, PhotoFacts]]) -> bool | None:
-    """What all the photos that can tell agree on. One tool labelled them, so it holds for the others."""
-    verdicts = {_evidence(draft, facts) for draft, facts in photos if facts.orientation != 1} - {None}
-    return verdicts.pop() if len(verdicts) == 1 else None
+class Rotations:
+    """Decides for each photo. One whose labels cannot tell follows the others, if those all agree."""
 
+    def __init__(self, photos: Iterable[tuple[Draft, PhotoFacts]], problems: Problems) -> None:
+        self._problems = problems
+        self._seen = {
+            (_states_stored_size(draft, facts), verdict)
+            for draft, facts in photos
+            if facts.orientation != 1 and (verdict := _evidence(draft, facts)) is not None
+        }
 
-def drawn_unrotated(
-    draft: Draft, photo_name: str, facts: PhotoFacts, usual: bool | None, problems: Problems
-) -> bool | None:
-    """Whether the boxes lie on the stored pixels; None if that cannot be known. `usual` is the `habit`."""
-    if facts.orientation == 1 or not draft.boxes:
-        return False
-    verdict = _evidence(draft, facts)
-    if verdict is None and _states_stored_size(draft, facts) and not usual:
-        # Tools that state the upright size are no witness for one that does not.
-        verdict = None if usual is None or draft.own_file else False
+    def drawn_unrotated(self, draft: Draft, photo_name: str, facts: PhotoFacts) -> bool | None:
+        """Whether the boxes lie on the stored pixels; None if that cannot be known."""
+        if facts.orientation == 1 or not draft.boxes:
+            return False
+        doubtful = _states_stored_size(draft, facts)
+        verdict = _evidence(draft, facts)
         if verdict is None:
+            # A tool that states the upright size is no witness for one that states the stored size.
+            others = {seen for alike, seen in self._seen if alike or not doubtful}
+            verdict = others.pop() if len(others) == 1 else None
+        if verdict is None and doubtful:
             detail = (
                 f"{photo_name} is turned by EXIF, and its boxes fit it either way; state its upright size "
                 f"({facts.width} x {facts.height}) if they were drawn upright, or else remove its EXIF tag"
             )
-            problems.add("Rotated photo whose boxes could lie either way, left out", draft.file, detail)
+            self._problems.add("Rotated photo whose boxes could lie either way, left out", draft.file, detail)
             return None
-    verdict = usual if verdict is None else verdict
-    if verdict:
-        problems.add("Boxes drawn on the unrotated photo, turned upright", draft.file, photo_name)
-    elif verdict is None and draft.frame is not Frame.AS_STATED:
-        problems.add("Photo rotated by EXIF, its boxes taken as drawn upright", draft.file, photo_name)
-    return bool(verdict)
+        if verdict is not False:
+            kind = _TURNED if verdict else _ASSUMED
+            self._problems.add(kind, draft.file, photo_name, photo_name)
+        return bool(verdict)
 
 
 def _states_stored_size(draft: Draft, facts: PhotoFacts) -> bool:

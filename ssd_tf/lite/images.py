@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from ssd_tf.errors import UserError
 
@@ -25,6 +25,16 @@ PHOTO_SUFFIXES = HEIF_SUFFIXES | {
 }
 MAX_PIXELS = 160_000_000
 SIDEWAYS = frozenset({5, 6, 7, 8})  # EXIF orientations that swap width and height
+# Not ImageOps.exif_transpose, which also rewrites the EXIF block, and fails on some cameras' tags.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 # MAX_PIXELS is the limit here; Pillow would warn about 108-megapixel phone photos.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -51,7 +61,7 @@ def open_photo(path: PhotoFile) -> Iterator[Image.Image]:
         else:
             cure = "replace it with a JPEG or PNG"
         raise UserError(f"{name} is not a photo that can be read; {cure}.") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UserError(f"{name} cannot be read as a photo ({error}); replace or remove it.") from None
 
 
@@ -80,9 +90,7 @@ def load_image(path: PhotoFile, at_least: tuple[int, int] | None = None) -> np.n
         turn = orientation(image)
         if at_least:
             image.draft(None, at_least[::-1] if turn in SIDEWAYS else at_least)
-        if turn != 1:
-            ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        return _to_rgb(image.transpose(_UPRIGHT[turn]) if turn != 1 else image)
 
 
 def _to_rgb(image: Image.Image) -> np.ndarray:

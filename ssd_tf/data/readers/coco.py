@@ -10,10 +10,12 @@ from ssd_tf.data.shapes import UNREADABLE, Corners, around_flat
 from ssd_tf.data.source import Source
 
 NAME = "COCO JSON"
+_SIGNS = rb'\A[^[{]*\{(?s:.*?)("(images|categories|licenses)"\s*:\s*\[\s*[{\]]|"image_id"\s*:)'
 
 
 def find(source: Source) -> list[Path]:
-    files = list(source.matching(".json", rb'"(images|categories|licenses)"\s*:\s*\[\s*[{\]]|"image_id"\s*:'))
+    files = list(source.matching(".json", _SIGNS))
+    files = [file for file in files if file.name != "notes.json"]  # Label Studio's, beside YOLO labels
     # COCO's own download has captions and keypoints for the same photos.
     others = ("captions_", "person_keypoints_", "image_info_", "stuff_", "panoptic_")
     return [file for file in files if not file.name.startswith(others)] or files

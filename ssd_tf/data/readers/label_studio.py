@@ -11,7 +11,7 @@ from ssd_tf.data.shapes import Corners, around_ellipse, around_points, around_re
 from ssd_tf.data.source import Source
 
 NAME = "Label Studio JSON"
-_SIGNS = rb'"(rectanglelabels|polygonlabels|original_width|file_upload|completed_by|annotation_id)"\s*:'
+_SIGNS = rb'"(rectanglelabels|polygonlabels|file_upload|completed_by|lead_time)"\s*:'
 _TASK_LIST = rb'\A\W*\[\s*\{(?s:.*)"(annotations|completions)"\s*:\s*\['
 
 

@@ -48,7 +48,7 @@ def _read_file(source: Source, file: Path) -> Draft:
             draft.embedded = _PhotoInJson(file, PureWindowsPath(stated).name, 0, 0)
         groups: dict[tuple[str, str], int] = {}
         for shape in document["shapes"]:
-            kind, points = shape.get("shape_type") or "polygon", shape["points"]
+            kind, points = (shape.get("shape_type") or "polygon").strip().lower(), shape["points"]
             label = "" if shape["label"] is None else str(shape["label"])
             if kind == "circle":
                 centre, edge = ([number(value) for value in point] for point in points)

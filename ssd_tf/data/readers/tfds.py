@@ -24,7 +24,10 @@ def read(name: str, problems: Problems) -> tuple[list[str], list[Draft]]:
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
     try:
         with redirect_stdout(sys.stderr):
-            builder = tfds.builder(name)
+            try:  # A copy on disk comes first, even of an older version: a new one is gigabytes.
+                builder = tfds.core.read_only_builder.builder_from_files(name)
+            except tfds.core.registered.DatasetNotFoundError:
+                builder = tfds.builder(name)
             schema = _Schema(name, builder.info.features, tfds.features)
             if not builder.is_prepared():
                 builder.download_and_prepare(file_format="tfrecord")

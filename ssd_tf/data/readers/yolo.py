@@ -107,7 +107,9 @@ def _label_files(source: Source, layout: Layout, listed: Listed) -> list[Path]:
 
 
 def _is_note(file: Path) -> bool:
-    return bool(re.match(r"(?i)(readme|license|requirements|train|valid|val|test)\.", file.name))
+    """True unless it holds boxes: a photo may be called test.jpg."""
+    named_so = re.match(r"(?i)(readme|license|requirements|train|valid|val|test)\.", file.name)
+    return bool(named_so and not _ROW.search(read_head(file)))
 
 
 def _place(folder: Path, stem: str) -> str:
