@@ -20,9 +20,10 @@ def _standard_output() -> AbstractContextManager[TextIO]:
     Python flushes `sys.stdout` as it exits, so a line left in that by a stalled or closed pipe would
     make it hang or print a traceback.
     """
-    if sys.stdout is not sys.__stdout__:
+    original = sys.__stdout__
+    if original is None or sys.stdout is not original:
         return nullcontext(sys.stdout)
-    return open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, errors="replace", closefd=False)
+    return open(original.fileno(), "w", encoding=original.encoding, errors="replace", closefd=False)
 
 
 def print_line(line: str) -> None:
