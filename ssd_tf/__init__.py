@@ -13,6 +13,7 @@ _HOMES = {
     "Detector": "ssd_tf.lite.detector",
     "UserError": "ssd_tf.errors",
     "export_tflite": "ssd_tf.conversion.tflite",
+    "fit_priors": "ssd_tf.training.prior_fitting",
     "load_config": "ssd_tf.config",
     "load_dataset": "ssd_tf.data.dataset",
     "load_model": "ssd_tf.model.loading",

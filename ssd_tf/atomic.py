@@ -1,6 +1,7 @@
 """Replaces files in one step, so that a reader or a crash never sees half of one."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,15 +11,17 @@ from ssd_tf.lite.files import writing
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which becomes `path` if the block ends without an error."""
+    """Gives a path to write a file or folder at, which becomes `path` if the block ends without an error."""
     draft = path.with_name(f".draft-{path.name}")
     with writing(path):
         try:
             yield draft
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
+            if draft.is_file():
+                with draft.open("rb+") as written:
+                    os.fsync(written.fileno())
             draft.replace(path)
         finally:
+            shutil.rmtree(draft, ignore_errors=True)
             draft.unlink(missing_ok=True)
 
 

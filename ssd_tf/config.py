@@ -28,7 +28,8 @@ def _within(default: Any, low: float, high: float = math.inf) -> Any:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    backbone: Literal["mobilenet_v4"] = "mobilenet_v4"
+    backbone: Literal["mobilenet_v4", "mobilenet_v2", "vgg16"] = "mobilenet_v4"
+    style: Literal["edge", "ssd", "ssdlite"] = "edge"
     image_size: int = _within(288, 64, 2048)
     width: int = _within(128, 8, 1024)
 
@@ -36,19 +37,32 @@ class ModelConfig:
 @dataclass(frozen=True)
 class PriorConfig:
     sizes: tuple[float, ...] = _within((0.1, 0.22, 0.45, 0.8), 1e-3, 2)
+    scale_range: tuple[float, float] | None = _within(None, 1e-3, 2)
     ratios: tuple[tuple[float, ...], ...] = _within(((), (), (), ()), 1, 20)
     steps: tuple[float, ...] | None = _within(None, 1)
     clip: bool = False
     variances: tuple[float, float] = _within((0.1, 0.2), 1e-3)
+    fit: bool = False
 
 
 @dataclass(frozen=True)
 class LossConfig:
+    matching: Literal["task_aligned", "overlap"] = "task_aligned"
+    positive_iou: float = _within(0.5, 0.01, 1)
+    negative_iou: float | None = _within(None, 0.01, 1)
+    kind: Literal["focal", "multibox"] = "focal"
+    negatives_per_positive: float = _within(3.0, 0)
     box_weight: float = _within(2.0, 0)
+
+    @property
+    def background(self) -> bool:
+        """Whether scores are a softmax whose first column is the background."""
+        return self.kind == "multibox"
 
 
 @dataclass(frozen=True)
 class AugmentConfig:
+    recipe: Literal["mosaic", "paper", "none"] = "mosaic"
     scale: tuple[float, float] = _within((0.62, 1.6), 0.1, 10)
     aspect: float = _within(1.3, 1, 4)
     mosaic: float = _within(0.5, 0, 1)
@@ -60,7 +74,9 @@ class AugmentConfig:
 class TrainConfig:
     init: str = "voc"
     epochs: int | None = _within(None, 1)
+    total_steps: int | None = _within(None, 1)
     batch_size: int = _within(16, 1)
+    optimizer: Literal["adamw", "sgd"] = "adamw"
     learning_rate: float = _within(2e-3, 1e-8)
     weight_decay: float = _within(0.05, 0)
     backbone_rate: float = _within(0.05, 1e-4, 1)

@@ -1,25 +1,117 @@
-"""Trains a detector on labelled photos."""
+"""Trains a detector on labelled photos, or on generated ones if given none."""
 
 import argparse
+import dataclasses
+import json
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ssd_tf.cli import run_command
+from ssd_tf.errors import UserError
+
+if TYPE_CHECKING:
+    from ssd_tf.config import Config
+    from ssd_tf.data.dataset import Dataset
+    from ssd_tf.training.run import DataChoice, Run
+
+# The generated shapes are easy; the usual schedule would be wasted on them.
+DEMO_EPOCHS = 12
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--data", action="append")
-    add("--images", action="append")
-    add("--config")
-    add("--out", type=Path)
-    add("--train-split")
-    add("--val-split")
-    add("--resume", action="store_true")
-    add("--set", nargs="+", action="extend", default=[])
+    add(
+        "--data", action="append", metavar="PATH", help="labelled photos in any known format; may be repeated"
+    )
+    add("--images", action="append", metavar="DIR", help="where the photos are, if not with the labels")
+    add("--config", metavar="NAME|FILE", help="a preset or a YAML file (default: edge320)")
+    add("--out", type=Path, metavar="RUN", help="the run's folder (default: a new one under runs/)")
+    add("--epochs", type=int, metavar="N", help="default: to suit the number of photos")
+    add("--train-split", metavar="S", help="default: train")
+    add("--val-split", metavar="S", help="default: val, or a tenth of the training photos")
+    add("--init", metavar="FROM", help="voc (the shipped detector), imagenet, none, or an earlier run")
+    add("--resume", action="store_true", help="continue the run in --out, or the latest under runs/")
+    add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change config settings")
 
 
 def run(args: argparse.Namespace) -> None:
-    from ssd_tf.config import load_config
-    from ssd_tf.training.run import DataChoice, Run
+    train_run(args)
+
+
+def train_run(args: argparse.Namespace) -> "Run":
+    from ssd_tf.models import import_tensorflow, require_training_extra
+
+    require_training_extra()
+    from ssd_tf.training.run import Run
+
+    # A run killed before it wrote anything starts again, so that one command can be repeated until done.
+    if args.resume and not (args.out and args.data and not Run(args.out).record.exists()):
+        job, config, choice, data = _resumed(args)
+    else:
+        job, config, choice, data = _new(args)
+    if data.problems:
+        print(data.problems)
+    print(data.describe_splits(), f"Classes: {', '.join(data.classes)}.", flush=True)
+
+    import_tensorflow()
     from ssd_tf.training.trainer import train
 
-    choice = DataChoice(args.data, args.images, args.train_split, args.val_split)
-    train(Run(args.out), load_config(args.config, args.set), choice, choice.load())
+    try:
+        best = train(job, config, choice, data)
+    except KeyboardInterrupt:
+        if job.checkpoint.exists():
+            print(f"Stopped. To continue: ssd-tf train --resume --out {job.folder}")
+        raise
+    print(f"Best validation AP50 {best['val_ap50']:.1f}, at epoch {best['epoch']}. Saved {job.model}")
+    return job
+
+
+def _assignments(args: argparse.Namespace) -> list[str]:
+    flags = {"epochs": args.epochs, "init": args.init}
+    return [
+        *args.set,
+        *(f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in flags.items() if v is not None),
+    ]
+
+
+def _new(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
+    from ssd_tf.config import DEFAULT_PRESET, load_config
+    from ssd_tf.data.synthetic import write_demo_dataset
+    from ssd_tf.training.run import DataChoice, Run, classes_to_keep
+
+    config = load_config(args.config or DEFAULT_PRESET, _assignments(args))
+    kept = classes_to_keep(config.train.init)
+    job = Run.fresh(args.out, args.data[0] if args.data else "demo")
+    paths = args.data or [str(write_demo_dataset(job.folder / "data"))]
+    if not args.data:
+        config = config.updated({"epochs": config.train.epochs or DEMO_EPOCHS})
+    choice = DataChoice(paths, args.images, args.train_split, args.val_split)
+    return job, config, choice, choice.load(kept)
+
+
+def _resumed(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
+    from ssd_tf.training.run import RECORD_FILE, Run
+
+    job = Run(args.out) if args.out else Run.latest(RECORD_FILE)
+    choice, classes = job.data()
+    config = job.config(_assignments(args))
+    cure = f"start a new run from it with --init {job.folder}"
+    if config.updated({"epochs": None}) != job.config(["epochs=null"]):
+        raise UserError(f"{job.folder} can resume with more --epochs but no other change; {cure}.")
+    given = {
+        "paths": args.data,
+        "images": args.images,
+        "train_split": args.train_split,
+        "val_split": args.val_split,
+    }
+    choice = dataclasses.replace(choice, **{name: value for name, value in given.items() if value})
+    data = choice.load(classes)
+    if data.classes != classes:
+        raise UserError(
+            f"The data has classes that {job.folder} lacks ({', '.join(data.classes[len(classes) :])}); {cure}."
+        )
+    return job, config, choice, data
+
+
+if __name__ == "__main__":
+    raise SystemExit(run_command("train"))

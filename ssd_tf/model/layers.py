@@ -56,7 +56,9 @@ class ConvBlock(keras.layers.Layer):
         channels, side = input_shape[-1], self.kernel_size
         outputs = self.filters or channels
         fan_in = side * side * (1 if self.depthwise else channels)
-        spread = keras.initializers.RandomNormal(stddev=fan_in**-0.5 / self.rate)
+        # With no normalisation to restore it, a ReLU halves the signal at each layer.
+        gain = 2 if self.activation and not self.norm else 1
+        spread = keras.initializers.RandomNormal(stddev=(gain / fan_in) ** 0.5 / self.rate)
         shape = (side, side, channels, self.filters or 1)
         self.kernel = self.add_weight(shape, spread, name="kernel", autocast=False)
 
@@ -106,6 +108,13 @@ class ConvBlock(keras.layers.Layer):
         for name, value in values.items():
             getattr(self, name).assign(np.asarray(value / self._stored_unit(name), "float32"))
 
+    def assign_folded(self, kernel: np.ndarray, bias: np.ndarray) -> None:
+        """Makes the block this one convolution, with a normalisation that does nothing."""
+        self.assign(kernel=kernel, bias=bias)
+        if self.norm:
+            ones = np.ones_like(bias)
+            self.assign(scale=ones, mean=0 * ones, variance=ones - NORM_EPSILON)
+
     def _stored_unit(self, name: str) -> float:
         return 1.0 if name in ("mean", "variance") else self.rate
 
@@ -115,7 +124,12 @@ class ConvBlock(keras.layers.Layer):
 
     def _convolve(self, features: Tensor, kernel: Tensor, learning: bool) -> Tensor:
         kernel = ops.cast(kernel, features.dtype)
-        quick = learning and self.depthwise and (self.kernel_size, self.dilation) == (5, 1) and on_tensorflow_cpu()
+        quick = (
+            learning
+            and self.depthwise
+            and (self.kernel_size, self.dilation) == (5, 1)
+            and on_tensorflow_cpu()
+        )
         same = not quick and self.strides == 1 and 2 * self.padding == self.dilation * (self.kernel_size - 1)
         if self.padding and not same:
             border = (self.padding, self.padding)
@@ -142,6 +156,19 @@ class Upsample(keras.layers.Layer):
     def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
         batch, height, width, channels = input_shape
         return batch, 2 * height, 2 * width, channels
+
+
+@keras.saving.register_keras_serializable("ssd_tf")
+class L2Normalisation(keras.layers.Layer):
+    """Gives each position's features unit length, then a learned scale a channel that starts at 20."""
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.scale = self.add_weight(input_shape[-1:], keras.initializers.Constant(20), name="scale")
+
+    def call(self, features: Tensor) -> Tensor:
+        wide = ops.cast(features, "float32")  # The squares overflow float16.
+        unit = wide * ops.rsqrt(ops.maximum(ops.sum(ops.square(wide), -1, keepdims=True), 1e-12))
+        return ops.cast(unit, features.dtype) * self.scale
 
 
 def separable(features: Tensor, filters: int, kernel_size: int, name: str, strides: int = 1) -> Tensor:

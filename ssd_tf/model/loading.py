@@ -19,5 +19,7 @@ def load_model(path: str | os.PathLike[str]) -> SSD:
     except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile):
         model = None
     if not isinstance(model, SSD):
-        raise UserError(f"{file} is not an ssd-tf model, or is damaged; give a run folder or its model.keras.")
+        raise UserError(
+            f"{file} is not an ssd-tf model, or is damaged; give a run folder or its model.keras."
+        )
     return model

@@ -7,33 +7,36 @@ import numpy as np
 
 from ssd_tf.config import Config
 from ssd_tf.errors import UserError
+from ssd_tf.model.backbones import BACKBONES, PIXEL_CENTRE
 from ssd_tf.model.backend import Tensor
-from ssd_tf.model.layers import ConvBlock, Upsample, separable
-from ssd_tf.model.mobilenet_v4 import mobilenet_v4
+from ssd_tf.model.layers import ConvBlock, separable
+from ssd_tf.model.necks import extra_blocks, lite_extra_blocks, pyramid
 from ssd_tf.model.priors import Priors, cell_shapes
 
-# One number for all three colours: the first convolution absorbs the rest of the normalisation, and
-# a scalar subtraction costs an int8 runtime almost nothing.
-PIXEL_CENTRE = 114.0
 STARTING_SCORE = 0.01
 
 
-def build_network(config: Config, class_count: int) -> tuple[Tensor, dict[str, Tensor]]:
+def build_network(
+    config: Config, class_count: int, backbone: keras.Model | None = None
+) -> tuple[Tensor, dict[str, Tensor]]:
     """RGB images from 0 to 255 -> "offsets" [B, P, 4], "logits" [B, P, C] and "priors" [B, P, 4]."""
-    size = config.model.image_size
-    if size % 32:
-        raise UserError(f"model.image_size is {size}; give a multiple of 32, such as {size // 32 * 32}.")
+    size, style = config.model.image_size, config.model.style
     images = keras.Input((size, size, 3), name="images")
-    pixels = keras.layers.Rescaling(1.0, -PIXEL_CENTRE, name="centre")(images)
-    maps = _pyramid(*mobilenet_v4(pixels, config.train.backbone_rate), width=config.model.width)
+    if backbone is None:
+        pixels = keras.layers.Rescaling(1.0, -PIXEL_CENTRE, name="centre")(images)
+        maps = BACKBONES[config.model.backbone](pixels, config.train.backbone_rate)
+    else:
+        maps = keras.tree.flatten(backbone(images))
+    maps = _neck(maps, config)
 
+    unlikely = [math.log(STARTING_SCORE / (1 - STARTING_SCORE))] * class_count
+    class_biases = [0.0, *unlikely] if config.loss.background else unlikely
     offsets, logits = [], []
     for level, (features, shapes) in enumerate(zip(maps, cell_shapes(config.priors, len(maps)), strict=True)):
-        for depth in range(2):
+        for depth in range(2 if style == "edge" else 0):
             features = separable(features, features.shape[-1], 5 if level else 3, f"head_{level}_{depth}")
-        offsets.append(_predict(features, len(shapes), 4, 0, f"offsets_{level}"))
-        bias = math.log(STARTING_SCORE / (1 - STARTING_SCORE))
-        logits.append(_predict(features, len(shapes), class_count, bias, f"logits_{level}"))
+        offsets.append(_predict(features, style, len(shapes), [0.0] * 4, f"offsets_{level}"))
+        logits.append(_predict(features, style, len(shapes), class_biases, f"logits_{level}"))
     # Offsets and logits stay separate tensors, so that each gets its own int8 range.
     return images, {
         "offsets": keras.layers.Concatenate(1, name="offsets")(offsets),
@@ -42,24 +45,33 @@ def build_network(config: Config, class_count: int) -> tuple[Tensor, dict[str, T
     }
 
 
-def _pyramid(fine: Tensor, middle: Tensor, coarse: Tensor, width: int) -> list[Tensor]:
-    """Passes meaning down from stride 32 to 8 and detail back up, and adds a map at stride 64."""
+def _neck(maps: list[Tensor], config: Config) -> list[Tensor]:
+    size, sides = config.model.image_size, [features.shape[1] for features in maps]
+    if any(len(features.shape) != 4 for features in maps):
+        raise UserError(
+            "The backbone must give feature maps of [batch, height, width, channels]; leave out its top."
+        )
+    if config.model.style == "ssd":
+        return extra_blocks(maps, len(config.priors.ratios))
+    if config.model.style == "ssdlite":
+        return lite_extra_blocks(maps[-2:], len(config.priors.ratios))
+    if size % 32:
+        raise UserError(f"model.image_size is {size}; give a multiple of 32, such as {size // 32 * 32}.")
+    if sides != [size // 8, size // 16, size // 32]:
+        raise UserError(
+            f"The edge style needs maps at strides 8, 16 and 32, and this backbone's have {sides} cells a side; "
+            "set model.style to ssd."
+        )
+    return pyramid(*maps, width=config.model.width)
 
-    def add(name: str, *features: Tensor) -> Tensor:
-        return keras.layers.Add(name=f"neck_add_{name}")(list(features))
 
-    coarse = ConvBlock(width, name="neck_lateral_32")(coarse)
-    middle = ConvBlock(width, name="neck_lateral_16")(middle)
-    middle = separable(add("16", middle, Upsample(name="neck_up_16")(coarse)), width, 5, "neck_16")
-    narrowed = Upsample(name="neck_up_8")(ConvBlock(width // 2, name="neck_narrow")(middle))
-    fine = add("8", ConvBlock(width // 2, name="neck_lateral_8")(fine), narrowed)
-    coarse = separable(add("32", coarse, separable(middle, width, 5, "neck_down", 2)), width, 5, "neck_32")
-    return [fine, middle, coarse, separable(coarse, width, 5, "neck_64", 2)]
-
-
-def _predict(features: Tensor, priors_a_cell: int, values: int, bias: float, name: str) -> Tensor:
-    """[B, H, W, C] -> [B, H * W * priors_a_cell, values], starting close to `bias` everywhere."""
-    block = ConvBlock(priors_a_cell * values, activation=None, norm=False, name=name)
+def _predict(features: Tensor, style: str, priors_a_cell: int, biases: list[float], name: str) -> Tensor:
+    """[B, H, W, C] -> [B, H * W * priors_a_cell, len(biases)], starting close to `biases` everywhere."""
+    if style == "ssdlite":
+        features = ConvBlock(None, 3, activation="relu6", name=f"head_{name}")(features)
+    block = ConvBlock(
+        priors_a_cell * len(biases), 3 if style == "ssd" else 1, activation=None, norm=False, name=name
+    )
     predictions = block(features)
-    block.assign(kernel=0.1 * block.values()["kernel"], bias=np.full(priors_a_cell * values, bias))
-    return keras.layers.Reshape((-1, values), name=f"{name}_rows")(predictions)
+    block.assign(kernel=0.1 * block.values()["kernel"], bias=np.tile(biases, priors_a_cell))
+    return keras.layers.Reshape((-1, len(biases)), name=f"{name}_rows")(predictions)

@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from ssd_tf.model.boxes import decode
 from ssd_tf.model.backend import Tensor
+from ssd_tf.model.boxes import decode
 
 
 @keras.saving.register_keras_serializable("ssd_tf")
@@ -18,25 +18,38 @@ class Postprocess(keras.layers.Layer):
     """
 
     def __init__(
-        self, variances: tuple[float, float], score_floor: float, iou: float, max_detections: int, **kwargs: Any
+        self,
+        variances: tuple[float, float],
+        score_floor: float,
+        iou: float,
+        max_detections: int,
+        background: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
         self.variances = (variances[0], variances[1])
         self.score_floor = score_floor
         self.iou = iou
         self.max_detections = max_detections
+        self.background = background
         self.built = True
 
     def scores(self, logits: Tensor) -> Tensor:
-        return ops.sigmoid(logits)
+        """With a `background`, it is the first column and the classes compete through a softmax."""
+        return ops.softmax(logits) if self.background else ops.sigmoid(logits)
 
     def call(self, outputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        boxes = decode(outputs["offsets"], outputs["priors"], self.variances)
+        return self.suppress(boxes[:, :, None], self.scores(outputs["logits"])[..., int(self.background) :])
+
+    def suppress(self, boxes: Tensor, scores: Tensor) -> dict[str, Tensor]:
+        """Takes boxes [B, P, 1, 4] and scores [B, P, C]."""
         import tensorflow as tf
 
         # The op speaks of y before x, but overlap is the same either way.
         boxes, scores, labels, count = tf.image.combined_non_max_suppression(
-            decode(outputs["offsets"], outputs["priors"], self.variances)[:, :, None],
-            self.scores(outputs["logits"]),
+            boxes,
+            scores,
             max_output_size_per_class=self.max_detections,
             max_total_size=self.max_detections,
             iou_threshold=self.iou,
@@ -47,5 +60,5 @@ class Postprocess(keras.layers.Layer):
         return {"boxes": boxes, "scores": scores, "labels": labels, "count": count}
 
     def get_config(self) -> dict[str, Any]:
-        names = ("variances", "score_floor", "iou", "max_detections")
+        names = ("variances", "score_floor", "iou", "max_detections", "background")
         return super().get_config() | {name: getattr(self, name) for name in names}

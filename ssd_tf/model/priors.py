@@ -14,13 +14,19 @@ from ssd_tf.errors import UserError
 from ssd_tf.model.backend import Tensor
 
 
+def spaced_sizes(smallest: float, largest: float, maps: int) -> tuple[float, ...]:
+    """The paper's formula for each map's scale, and one step more for the last map's larger square."""
+    return tuple(smallest + (largest - smallest) * k / max(maps - 1, 1) for k in range(maps + 1))
+
+
 def cell_shapes(config: PriorConfig, maps: int) -> list[list[tuple[float, float]]]:
     """The (width, height) of each prior in one cell, for each feature map.
 
     The order is square, larger square, then a and 1/a for each ratio. There is a larger square only
     where `sizes` has one entry more than there are maps.
     """
-    sizes, counts = config.sizes, {len(config.ratios), len(config.steps or config.ratios)}
+    sizes = spaced_sizes(*config.scale_range, maps) if config.scale_range else config.sizes
+    counts = {len(config.ratios), len(config.steps or config.ratios)}
     if len(sizes) - maps not in (0, 1) or counts != {maps}:
         raise UserError(
             f"This model has {maps} feature maps; give priors.ratios and priors.steps {maps} entries, "
@@ -39,11 +45,16 @@ def cell_shapes(config: PriorConfig, maps: int) -> list[list[tuple[float, float]
     return levels
 
 
+def cell_steps(config: PriorConfig, cells: Sequence[int], image_size: int) -> list[float]:
+    """The distance between neighbouring centres on each map, as a share of the image."""
+    return [step / image_size for step in config.steps] if config.steps else [1 / count for count in cells]
+
+
 def make_priors(config: PriorConfig, cells: Sequence[int], image_size: int) -> np.ndarray:
     """[P, 4] boxes for square maps with these numbers of cells a side: by map, row, column and shape."""
     levels = []
-    for level, (count, shapes) in enumerate(zip(cells, cell_shapes(config, len(cells)), strict=True)):
-        step = config.steps[level] / image_size if config.steps else 1 / count
+    steps = cell_steps(config, cells, image_size)
+    for count, shapes, step in zip(cells, cell_shapes(config, len(cells)), steps, strict=True):
         ticks = (np.arange(count) + 0.5) * step
         centres = np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 1, 2)
         halves = np.array(shapes) / 2
@@ -62,7 +73,8 @@ class Priors(keras.layers.Layer):
         self.image_size = image_size
 
     def build(self, input_shape: Sequence[tuple[int, ...]]) -> None:
-        self.boxes = make_priors(self.settings, [shape[1] for shape in input_shape], self.image_size)
+        self.cells = tuple(shape[1] for shape in input_shape)
+        self.boxes = make_priors(self.settings, self.cells, self.image_size)
 
     def call(self, maps: Sequence[Tensor]) -> Tensor:
         return ops.broadcast_to(self.boxes, (ops.shape(maps[0])[0], *self.boxes.shape))

@@ -37,17 +37,28 @@ class SSD(keras.Model):
     The constructor leaves the weights random. `from_preset` is the usual way in.
     """
 
-    def __init__(self, classes: Sequence[str], config: Config | None = None, name: str = "ssd") -> None:
+    def __init__(
+        self,
+        classes: Sequence[str],
+        config: Config | None = None,
+        backbone: keras.Model | None = None,
+        name: str = "ssd",
+    ) -> None:
         config = config or Config()
         if isinstance(classes, str) or not len(classes):
             raise UserError(f"classes is {classes!r}; give a list of one or more names.")
-        super().__init__(*build_network(config, len(classes)), name=name)
+        super().__init__(*build_network(config, len(classes), backbone), name=name)
         self._classes = tuple(map(str, classes))
         self.config = config
-        size, variances, detect = config.model.image_size, config.priors.variances, config.detect
-        self.detection_loss = DetectionLoss(size, variances, config.loss.box_weight)
+        self._backbone_name = backbone and backbone.name
+        variances, detect = config.priors.variances, config.detect
+        self.detection_loss = DetectionLoss(config.loss, config.model.image_size, variances)
         self.postprocess = Postprocess(
-            variances, detect.score_floor, detect.iou, detect.max_detections or OPEN_CAP
+            variances,
+            detect.score_floor,
+            detect.iou,
+            detect.max_detections or OPEN_CAP,
+            config.loss.background,
         )
         for block in self.blocks("backbone")[: config.train.frozen_blocks]:
             block.trainable = False
@@ -57,14 +68,27 @@ class SSD(keras.Model):
 
     @classmethod
     def from_preset(
-        cls, preset: str | os.PathLike[str] | Config = DEFAULT_PRESET, *, classes: Sequence[str], **settings: Any
+        cls,
+        preset: str | os.PathLike[str] | Config = DEFAULT_PRESET,
+        *,
+        classes: Sequence[str],
+        backbone: keras.Model | str | None = None,
+        **settings: Any,
     ) -> "SSD":
-        """A model ready to train. `settings` are config keys, such as `init="imagenet"` or `image_size=416`."""
+        """A model ready to train. `settings` are config keys, such as `init="imagenet"` or `image_size=416`.
+
+        `backbone` may be a Keras model of the user's own, from RGB images of 0 to 255 to a list of
+        feature maps, finest first. It keeps its weights.
+        """
         from ssd_tf.model.transfer import initialised
 
         config = preset if isinstance(preset, Config) else load_config(preset)
         settings = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in settings.items()}
-        return initialised(classes, config.updated(settings, "from_preset"))
+        if isinstance(backbone, keras.Model):
+            return cls(classes, config.updated(settings | {"init": "none"}, "from_preset"), backbone)
+        return initialised(
+            classes, config.updated(settings | ({"backbone": backbone} if backbone else {}), "from_preset")
+        )
 
     @property
     def classes(self) -> list[str]:
@@ -72,11 +96,15 @@ class SSD(keras.Model):
 
     def blocks(self, prefix: str = "") -> list[ConvBlock]:
         """The convolutions whose names start with `prefix`, from input to output."""
-        return [layer for layer in self.layers if isinstance(layer, ConvBlock) and layer.name.startswith(prefix)]
+        return [
+            layer for layer in self.layers if isinstance(layer, ConvBlock) and layer.name.startswith(prefix)
+        ]
 
-    def compile(self, optimizer: Any = "adamw", **kwargs: Any) -> None:
-        """As in Keras, with no loss to give. "adamw" means the config's recipe, scheduled by `fit`."""
-        if isinstance(optimizer, str) and optimizer.lower() == "adamw":
+    def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
+        """As in Keras, with no loss to give. The config's optimiser, by name or by default, is scheduled by `fit`."""
+        if optimizer is None or (
+            isinstance(optimizer, str) and optimizer.lower() == self.config.train.optimizer
+        ):
             optimizer = make_optimizer(self, self.config.train, None)
         self._compile_arguments = types.MappingProxyType(kwargs)  # A dict would be tracked and saved.
         super().compile(optimizer, **kwargs)
@@ -92,7 +120,9 @@ class SSD(keras.Model):
         self._planned_steps = steps
         self.train_function = None
 
-    def fit(self, x: Any = None, y: Any = None, batch_size: Any = None, epochs: int = 1, **kwargs: Any) -> Any:
+    def fit(
+        self, x: Any = None, y: Any = None, batch_size: Any = None, epochs: int = 1, **kwargs: Any
+    ) -> Any:
         """Keras's `fit`. With `validation_data` it also logs `val_ap50`, and ends by calibrating the scores."""
         from ssd_tf.training.fitting import prepare_fit
 
@@ -108,7 +138,13 @@ class SSD(keras.Model):
         mosaic = step < round(MOSAIC_UNTIL * self._planned_steps) if self._planned_steps else True
         config = self.config
         batch = augment(
-            images, _complete(objects), config.augment, config.model.image_size, config.train.seed, step, mosaic
+            images,
+            _complete(objects),
+            config.augment,
+            config.model.image_size,
+            config.train.seed,
+            step,
+            mosaic,
         )
         return super().train_step(*state, batch)
 
@@ -122,9 +158,19 @@ class SSD(keras.Model):
         return super().predict_step(*state, images) if state else self.postprocess(self(images))
 
     def compute_loss(
-        self, x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, training: bool = True
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
     ) -> Tensor:
-        return sum((*self.detection_loss(y_pred, _complete(y)), *self.losses))
+        losses = [*self.detection_loss(y_pred, _complete(y)), *self.losses]
+        if self.config.train.optimizer == "sgd":
+            # Caffe's decay is part of the gradient, so momentum builds on it; that of Keras's SGD is not.
+            squares = sum(ops.sum(ops.square(block.kernel)) for block in self.blocks() if block.trainable)
+            losses.append(self.config.train.weight_decay / 2 * squares)
+        return sum(losses)
 
     def _fitted(self, images: Tensor) -> Tensor:
         size = (self.config.model.image_size,) * 2
@@ -132,13 +178,21 @@ class SSD(keras.Model):
         return images if tuple(images.shape[1:3]) == size else ops.image.resize(images, size)
 
     def get_config(self) -> dict[str, Any]:
-        return {"format": FORMAT_VERSION, "name": self.name, "classes": self.classes, "config": self.config.to_dict()}
+        own = self._backbone_name and keras.saving.serialize_keras_object(self.get_layer(self._backbone_name))
+        return {
+            "format": FORMAT_VERSION,
+            "name": self.name,
+            "classes": self.classes,
+            "config": self.config.to_dict(),
+            "backbone": own,
+        }
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SSD":
         if config["format"] > FORMAT_VERSION:
             raise UserError("This model was saved by a newer ssd-tf; upgrade to open it.")
-        return cls(config["classes"], Config().updated(config["config"]), config["name"])
+        backbone = keras.saving.deserialize_keras_object(config.get("backbone"), custom_objects)
+        return cls(config["classes"], Config().updated(config["config"]), backbone, config["name"])
 
 
 def _complete(objects: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -36,33 +37,52 @@ def initialised(classes: Sequence[str], config: Config) -> SSD:
 
 def copy_weights(source: SSD, target: SSD) -> None:
     """Copies each block that has the same name and shape, and the scores of classes with the same name."""
-    if source.config.model.backbone != target.config.model.backbone:
+    if source.config.model.backbone != target.config.model.backbone or not source.blocks("backbone"):
         raise UserError(
-            f"{target.config.train.init} has a {source.config.model.backbone} backbone and this config a "
-            f"{target.config.model.backbone}; use the same config, or --init imagenet."
+            f"The model {target.config.train.init} does not have this config's backbone, {target.config.model.backbone}; "
+            "use the config that it was trained with, or --init imagenet."
         )
     known = {block.name: block.values() for block in source.blocks()}
-    old_ids = {class_key(name): index for index, name in enumerate(source.classes)}
-    shared = {new: old_ids[key] for new, key in enumerate(map(class_key, target.classes)) if key in old_ids}
+    old_columns, new_columns = _score_columns(source), _score_columns(target)
+    comparable = source.config.loss.background == target.config.loss.background
+    shared = {
+        new: old_columns.index(key)
+        for new, key in enumerate(new_columns)
+        if comparable and key in old_columns
+    }
     for block in target.blocks():
         old, new = known.get(block.name, {}), block.values()
         if old and block.name.startswith("logits"):
-            old = {name: _by_class(value, len(source.classes)) for name, value in old.items()}
-            new = {name: _by_class(value, len(target.classes)) for name, value in new.items()}
+            old = {name: _by_class(value, len(old_columns)) for name, value in old.items()}
+            new = {name: _by_class(value, len(new_columns)) for name, value in new.items()}
             if old["kernel"].shape[:-1] == new["kernel"].shape[:-1]:
                 for name, value in new.items():
                     value[..., list(shared)] = old[name][..., list(shared.values())]
                     block.assign(**{name: value.reshape(*value.shape[:-2], -1)})
         elif old and old["kernel"].shape == new["kernel"].shape:
             block.assign(**old)
+    if source.config.model.backbone == "vgg16":
+        target.get_layer("conv4_3_norm").set_weights(source.get_layer("conv4_3_norm").get_weights())
+
+
+def _score_columns(model: SSD) -> list[str | None]:
+    return [*[None] * model.config.loss.background, *map(class_key, model.classes)]
 
 
 def _by_class(weights: np.ndarray, classes: int) -> np.ndarray:
     return weights.reshape(*weights.shape[:-1], -1, classes)
 
 
-def without_optimizer(model: SSD) -> keras.Model:
-    """A copy that saves at a quarter of the size."""
-    copy = SSD.from_config(model.get_config())
-    copy.set_weights(model.get_weights())
+def float32_copy(model: SSD, **settings: Any) -> SSD:
+    """The same weights with no optimiser or mixed precision, under changed `settings`."""
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
+    try:
+        config = model.config.updated(settings, "The export").to_dict()
+        copy = SSD.from_config(model.get_config() | {"config": config})
+    finally:
+        keras.config.set_dtype_policy(policy)
+    for layer in copy.layers:
+        if layer.weights:
+            layer.set_weights(model.get_layer(layer.name).get_weights())
     return copy

@@ -29,6 +29,8 @@ def fit_calibration(matches: Matches) -> tuple[float, float]:
 
 def calibrate(model: SSD, matches: Matches) -> None:
     """Folds the calibration into the weights, so that every export of the model shares it."""
+    if model.config.loss.background:
+        return  # A softmax has no one logit a score; the paper's models keep theirs as trained.
     scale, bias = fit_calibration(matches)
     for block in model.blocks("logits"):
         values = block.values()

@@ -18,9 +18,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from ssd_tf.errors import UserError
 from ssd_tf.atomic import replacing, write_whole
+from ssd_tf.errors import UserError
 from ssd_tf.model.ssd import SSD
+from ssd_tf.model.transfer import float32_copy
 from ssd_tf.training.calibration import calibrate
 from ssd_tf.training.optimizer import averaged_weights
 from ssd_tf.training.run import Run
@@ -42,9 +43,7 @@ class Checkpoints(keras.callbacks.Callback):
         self.run, self.batches, self.total_steps = run, batches, total_steps
         cost = VALIDATION_COST[0] * photos[1] + VALIDATION_COST[1]
         self.validate_every = math.ceil(cost / (VALIDATION_SHARE * photos[0]))
-        # The averaged weights of the best epoch, in a model without an optimiser.
-        self.best = SSD.from_config(model.get_config())
-        self.best_score = -math.inf
+        self._twin = float32_copy(model)  # Holds averaged weights, to validate or save them.
         self.rows: list[dict[str, float]] = []
         self._best_weights: list[np.ndarray] = []
         self._interrupted = False
@@ -53,6 +52,15 @@ class Checkpoints(keras.callbacks.Callback):
     @property
     def step(self) -> int:
         return int(self.model.optimizer.iterations.numpy())
+
+    def best_row(self) -> dict[str, float]:
+        """The latest of the best. AP50 alone saturates on easy data, and on a few photos peaks by luck."""
+        scored = [row for row in reversed(self.rows) if "val_ap50" in row]
+        return max(scored, key=lambda row: row["val_ap50"] + row["val_ap75"])
+
+    def best_model(self) -> SSD:
+        self._twin.set_weights(self._best_weights)
+        return self._twin
 
     def restore(self) -> None:
         """Loads the last state into the model and its built optimiser."""
@@ -67,9 +75,7 @@ class Checkpoints(keras.callbacks.Callback):
             raise UserError(
                 f"{self.run.checkpoint} is damaged; start a new run from this one with --init {self.run.folder}."
             ) from None
-        self.rows, self.best_score = state["rows"], state["best_score"]
-        if self._best_weights:
-            self.best.set_weights(self._best_weights)
+        self.rows = state["rows"]
         self._publish(model_too=bool(self._best_weights))
 
     def listen_for_signals(self) -> None:
@@ -97,21 +103,19 @@ class Checkpoints(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         row = {"epoch": epoch + 1, "loss": round(float(logs["loss"]), 4)}
+        self.rows.append(row)
         improved = False
         if not self._best_weights or (epoch + 1) % self.validate_every == 0 or self.step >= self.total_steps:
             with averaged_weights(self.model):
-                self.best.set_weights(self.model.get_weights())
-            result = validate(self.best, self.batches)
+                self._twin.set_weights(self.model.get_weights())
+            result = validate(self._twin, self.batches)
             row |= {"val_ap50": round(result.ap50, 2), "val_ap75": round(result.ap75, 2)}
-            # AP50 alone saturates early on easy data, and on a few photos it peaks by luck.
-            improved = result.ap50 + result.ap75 >= self.best_score
-            if improved:
-                calibrate(self.best, result.matches)
-                self.best_score, self._best_weights = result.ap50 + result.ap75, self.best.get_weights()
+            if improved := self.best_row() is row:
+                calibrate(self._twin, result.matches)
+                self._best_weights = self._twin.get_weights()
         row["learning_rate"] = float(f"{float(self.model.optimizer.learning_rate):.3g}")
         row["seconds"] = round(time.perf_counter() - self._started, 1)
         logs.update({key: value for key, value in row.items() if key.startswith("val_")})
-        self.rows.append(row)
         self._save()
         self._publish(model_too=improved)
 
@@ -126,14 +130,14 @@ class Checkpoints(keras.callbacks.Callback):
         }
         self._require(all(np.isfinite(array).all() for array in arrays.values()))
         arrays |= {f"best_{index}": weight for index, weight in enumerate(self._best_weights)}
-        state = {"rows": self.rows, "best_score": self.best_score, "best_weights": len(self._best_weights)}
+        state = {"rows": self.rows, "best_weights": len(self._best_weights)}
         with replacing(self.run.checkpoint) as draft, draft.open("wb") as stream:
             np.savez(stream, state=json.dumps(state), **arrays)
 
     def _publish(self, model_too: bool) -> None:
         if model_too:
             with replacing(self.run.model) as draft:
-                self.best.save(draft)
+                self.best_model().save(draft)
         text = io.StringIO()
         table = csv.DictWriter(text, COLUMNS, lineterminator="\n")
         table.writeheader()

@@ -14,7 +14,9 @@ from ssd_tf.model.ssd import SSD
 _SET_THE_RATE = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
-def prepare_fit(model: SSD, x: Any, batch_size: int | None, epochs: int, options: dict[str, Any]) -> dict[str, Any]:
+def prepare_fit(
+    model: SSD, x: Any, batch_size: int | None, epochs: int, options: dict[str, Any]
+) -> dict[str, Any]:
     """Plans the schedule, and gives `options` with the callbacks that validation needs."""
     _keep_freed_memory()
     callbacks = list(options.get("callbacks") or [])

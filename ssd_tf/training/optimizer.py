@@ -19,7 +19,21 @@ def default_epochs(photos: int) -> int:
 
 
 def make_optimizer(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:
-    """AdamW with averaged weights. Over a known number of `steps`, its rate warms up and falls to zero."""
+    """The config's optimiser. Its rate is constant unless the run's number of `steps` is known."""
+    return _sgd(config, steps) if config.optimizer == "sgd" else _adamw(model, config, steps)
+
+
+def _sgd(config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:
+    """The paper's: a tenth of the rate after 80,000 of 120,000 steps, and a hundredth after 100,000."""
+    rate = config.learning_rate
+    if steps:
+        last_steps = [steps * 2 // 3 - 1, steps * 5 // 6 - 1]
+        rate = keras.optimizers.schedules.PiecewiseConstantDecay(last_steps, [rate, rate / 10, rate / 100])
+    return keras.optimizers.SGD(rate, momentum=0.9, name=PLANNED)
+
+
+def _adamw(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:
+    """With a warm-up, a cosine fall, and weights averaged over a fiftieth of the run."""
     rate = config.learning_rate
     if steps:
         warm_up = min(300, steps // 10)

@@ -1,13 +1,26 @@
 """What a person sees of a run: the progress bar, the curves and sample detections."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image, ImageOps
 from tqdm import tqdm
+
+from ssd_tf.atomic import write_whole
+from ssd_tf.data.records import Example
+from ssd_tf.data.sheets import _sheet as tile_sheet
+from ssd_tf.lite.detector import BaseDetector
+from ssd_tf.lite.drawing import draw
+from ssd_tf.lite.files import encode_photo
+from ssd_tf.lite.images import resize
+
+SAMPLES = 12
+SAMPLE_SIZE = 400, 320
 
 
 class Progress(keras.callbacks.Callback):
@@ -46,3 +59,14 @@ def plot_curves(rows: list[dict[str, Any]], path: Path) -> None:
     for axes in (left, right):
         axes.grid(alpha=0.3)
     figure.savefig(path, dpi=110)
+
+
+def draw_samples(detector: BaseDetector, examples: Sequence[Example], path: Path) -> None:
+    """A sheet of what `detector` finds, at its own threshold, in photos spread over `examples`."""
+    tiles = []
+    for example in examples[:: max(len(examples) // SAMPLES, 1)][:SAMPLES]:
+        image = example.load(SAMPLE_SIZE)
+        shown = np.asarray(ImageOps.contain(Image.fromarray(image), SAMPLE_SIZE))
+        found = detector.detect_resized(resize(image, *detector.input_size), shown.shape[1::-1])
+        tiles.append(ImageOps.pad(Image.fromarray(draw(shown, found)), SAMPLE_SIZE))
+    write_whole(path, encode_photo(np.asarray(tile_sheet(tiles)), path.suffix))

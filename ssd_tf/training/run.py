@@ -2,16 +2,20 @@
 
 import itertools
 import json
+import re
+import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from ssd_tf.atomic import write_whole
 from ssd_tf.config import Config, load_config
 from ssd_tf.data.dataset import Dataset, load_dataset
 from ssd_tf.errors import UserError
-from ssd_tf.atomic import write_whole
+from ssd_tf.lite.files import make_folder
 
 RUNS = Path("runs")
 MODEL_FILE = "model.keras"
+RECORD_FILE = "run.json"
 FORMAT_VERSION = 1
 
 
@@ -26,7 +30,16 @@ class DataChoice:
 
     def load(self, classes: list[str] | None = None) -> Dataset:
         return load_dataset(
-            self.paths, images=self.images, train_split=self.train_split, val_split=self.val_split, classes=classes
+            self.paths,
+            images=self.images,
+            train_split=self.train_split,
+            val_split=self.val_split,
+            classes=classes,
+        )
+
+    def at_hand(self) -> bool:
+        return all(
+            path.startswith("tfds:") or Path(path).exists() for path in (*self.paths, *(self.images or ()))
         )
 
     def absolute(self) -> "DataChoice":
@@ -42,13 +55,16 @@ class Run:
     folder: Path
 
     @classmethod
-    def fresh(cls, folder: Path | None, name: str) -> "Run":
-        """A run in `folder`, or in a new folder under runs/. Nothing is written until `start`."""
+    def fresh(cls, folder: Path | None, data: str) -> "Run":
+        """A run in `folder`, or under runs/ and named after its `data`. Nothing is written yet."""
         if folder is None:
+            name = re.sub(r"[^\w-]+", "_", Path(data).resolve().stem) or "run"
             numbered = (RUNS / f"{name}-{number}" for number in itertools.count(1))
             folder = next(path for path in numbered if not path.exists())
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise UserError(f"{folder} is already in use; choose another --out, or continue it with --resume.")
+            raise UserError(
+                f"{folder} is already in use; choose another --out, or continue it with --resume."
+            )
         return cls(folder)
 
     @classmethod
@@ -73,11 +89,11 @@ class Run:
 
     @property
     def record(self) -> Path:
-        return self.folder / "run.json"
+        return self.folder / RECORD_FILE
 
     def start(self, config: Config, data: DataChoice, classes: list[str]) -> None:
         record = {"format": FORMAT_VERSION, "classes": classes, "data": asdict(data.absolute())}
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self.folder)
         write_whole(self.folder / "config.yaml", config.to_yaml().encode())
         write_whole(self.record, json.dumps(record, indent=2, ensure_ascii=False).encode())
 
@@ -102,3 +118,17 @@ def model_file(path: Path) -> Path:
     if path.is_dir() and not Run(path).model.is_file():
         raise UserError(f"{path} has no {MODEL_FILE}; give a run that has finished an epoch.")
     return Run(path).model if path.is_dir() else path
+
+
+def classes_to_keep(init: str) -> list[str] | None:
+    """The classes of the user's own model, if `init` names one. Their ids stay, for the sake of apps."""
+    path = Path(init)
+    if init in ("voc", "imagenet", "none") or (path / "model.safetensors").is_file():
+        return None
+    if not path.exists():
+        raise UserError(f"{init} does not exist; start from voc, imagenet, none, a run or a .keras file.")
+    try:
+        with zipfile.ZipFile(model_file(path)) as archive:
+            return json.loads(archive.read("config.json"))["config"]["classes"]
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        raise UserError(f"{init} is not an ssd-tf model; give a run folder or its model.keras.") from None

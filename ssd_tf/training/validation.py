@@ -1,13 +1,12 @@
 """Average precision of a model on batches, during training."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
-from ssd_tf.data.records import Example
+from ssd_tf.data.unbatch import unbatch
 from ssd_tf.lite.detections import Detections
 from ssd_tf.model.ssd import SSD
 from ssd_tf.scoring import Matches, match_detections
@@ -25,16 +24,14 @@ class Validation:
 def validate(model: SSD, batches: Any) -> Validation:
     """Scores the model on a tf.data pipeline of (images, objects)."""
     examples, detections, classes = [], [], tuple(model.classes)
-    side = model.config.model.image_size
     for images, objects in batches.as_numpy_iterator():
+        examples += unbatch(images, objects, keep_pixels=False)
         found = model.predict_on_batch(images)
         for row, count in enumerate(found["count"]):
-            parts = (found[key][row, :count] for key in ("boxes", "scores", "labels"))
-            detections.append(Detections.from_normalised(*parts, classes, side, side))
-            real = objects["labels"][row] >= 0
-            boxes, labels = objects["boxes"][row, real], objects["labels"][row, real]
-            ignored = objects["ignored"][row, real] if "ignored" in objects else np.zeros(len(labels), bool)
-            examples.append(Example(Path(), side, side, boxes, labels, ignored, np.zeros_like(ignored)))
+            boxes, scores, labels = (found[key][row, :count] for key in ("boxes", "scores", "labels"))
+            detections.append(
+                Detections.from_normalised(boxes, scores, labels, classes, *images.shape[2:0:-1])
+            )
     loose, strict = (match_detections(examples, detections, classes, iou) for iou in (0.5, 0.75))
     return Validation(mean_ap(loose), mean_ap(strict), loose)
 
