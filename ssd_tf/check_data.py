@@ -87,7 +87,9 @@ def _show(report: dict[str, Any], data: "Dataset", config: "Config") -> None:
 
 def _draw(data: "Dataset", split: "Split", config: "Config", folder: Path) -> list[Path]:
     from ssd_tf.data import sheets
+    from ssd_tf.models import import_tensorflow
 
+    import_tensorflow()
     examples = sheets.pick(split, {problem.photo for problem in data.problems})
     pictures = {
         folder / "labelled.png": sheets.labelled_sheet(examples, data.classes),

@@ -10,6 +10,7 @@ from ssd_tf.data.drafts import Box, Draft, Units
 from ssd_tf.data.problems import Problems
 from ssd_tf.data.readers.example_proto import Record, read_records
 from ssd_tf.errors import UserError
+from ssd_tf.lite.runtime import native_stderr_silenced
 
 NAME = "tensorflow-datasets"
 
@@ -17,9 +18,13 @@ NAME = "tensorflow-datasets"
 def read(name: str, problems: Problems) -> tuple[list[str], list[Draft]]:
     """The declared classes, and every photo of every labelled split."""
     try:
-        import tensorflow_datasets as tfds
+        with native_stderr_silenced():
+            import tensorflow  # noqa: F401  (tfds would import it later, noisily)
+            import tensorflow_datasets as tfds
     except ImportError:
-        raise UserError(f"tfds:{name} needs tensorflow-datasets; run `pip install ssd-tf[tfds]`.") from None
+        raise UserError(
+            f"tfds:{name} needs tensorflow-datasets; run `pip install tensorflow-datasets importlib_resources`."
+        ) from None
     # Its Google Cloud mirror stalls for minutes where it is out of reach, and there is no public switch.
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
     try:
