@@ -23,7 +23,7 @@ def read(name: str, problems: Problems) -> tuple[list[str], list[Draft]]:
             import tensorflow_datasets as tfds
     except ImportError:
         raise UserError(
-            f"tfds:{name} needs tensorflow-datasets; run `pip install tensorflow-datasets importlib_resources`."
+            f"tfds:{name} needs its library; run `pip install tensorflow-datasets importlib_resources`."
         ) from None
     # Its Google Cloud mirror stalls for minutes where it is out of reach, and there is no public switch.
     tfds.core.utils.gcs_utils._is_gcs_disabled = True
