@@ -26,10 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
-        try:
-            module = import_module(f"ssd_tf.{name.replace('-', '_')}")
-        except ModuleNotFoundError:  # TEMPORARY
-            continue
+        module = import_module(f"ssd_tf.{name.replace('-', '_')}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
         command.set_defaults(command=module.run)
@@ -39,6 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return args.command(args) or 0
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 2
+    except ModuleNotFoundError as error:
+        cure = 'run `pip install ".[train]"` in the project\'s folder'
+        print(f"error: This command needs {error.name}, which is not installed; {cure}.", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -6,6 +6,7 @@ import math
 import os
 import types
 import typing
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,14 @@ class PriorConfig:
     clip: bool = False
     variances: tuple[float, float] = _within((0.1, 0.2), 1e-3)
     fit: bool = False
+
+    @property
+    def sizes_in_force(self) -> tuple[float, ...]:
+        """`sizes`, or the paper's formula over `scale_range`, with a step more for the last larger square."""
+        if self.scale_range is None:
+            return self.sizes
+        (smallest, largest), maps = self.scale_range, len(self.ratios)
+        return tuple(smallest + (largest - smallest) * k / max(maps - 1, 1) for k in range(maps + 1))
 
 
 @dataclass(frozen=True)
@@ -148,9 +157,19 @@ def load_config(source: str | os.PathLike[str] = DEFAULT_PRESET, assignments: It
     return config
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, where PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+            raise yaml.YAMLError(f"it has the key {repeated[0]!r} twice")
+        return super().construct_mapping(node, deep)
+
+
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
-        return yaml.safe_load(text)
+        return yaml.load(text, _Loader)
     except (yaml.YAMLError, RecursionError) as error:
         raise UserError(f"{origin} is not valid YAML ({' '.join(str(error).split())}); mend it.") from None
 

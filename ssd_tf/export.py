@@ -50,16 +50,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ssd_tf.conversion.edgetpu_compiler import compile_for_edgetpu, require_compiler
     from ssd_tf.models import import_tensorflow
+    from ssd_tf.training.run import MODEL_FILE, Run, model_file
+
+    if args.edgetpu:
+        if args.kind != "int8":
+            raise UserError(f"A Coral cannot run a {args.kind} export; use --edgetpu with --int8.")
+        require_compiler()
+    file = model_file(args.model or Run.latest(MODEL_FILE).folder)
 
     import_tensorflow()
     from ssd_tf.conversion.tflite import export_tflite
     from ssd_tf.model.loading import load_model
-    from ssd_tf.training.run import MODEL_FILE, Run, model_file
 
-    if args.edgetpu and args.kind != "int8":
-        raise UserError(f"A Coral cannot run a {args.kind} export; use --edgetpu with --int8.")
-    file = model_file(args.model or Run.latest(MODEL_FILE).folder)
     model, choice = load_model(file), _choose_data(args, file)
     data = choice.load(model.classes) if choice else None
     ending = "_saved" if args.kind == "saved-model" else f"_{args.kind}.tflite"
@@ -68,6 +72,8 @@ def run(args: argparse.Namespace) -> None:
     print(f"Exporting {file} as {args.kind}...", flush=True)
     print(export_tflite(model, out, data and data.train, data and data.val, args.kind, **settings))
     print(f"Wrote {out}")
+    if args.edgetpu:
+        print(compile_for_edgetpu(out))
 
 
 def _choose_data(args: argparse.Namespace, file: Path) -> "DataChoice | None":

@@ -1,7 +1,6 @@
 """Opens any kind of model as a detector, importing TensorFlow only if it has to."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 from ssd_tf.errors import UserError
@@ -9,14 +8,8 @@ from ssd_tf.lite.detector import BaseDetector, Detector
 from ssd_tf.lite.runtime import native_stderr_silenced
 
 
-def require_training_extra() -> None:
-    if find_spec("tensorflow") is None:
-        raise UserError('This needs TensorFlow; run `pip install ".[train]"` in the project\'s folder.')
-
-
 def import_tensorflow() -> None:
     """Imports TensorFlow without its announcements, which no log level turns off."""
-    require_training_extra()
     with native_stderr_silenced():
         import keras
         import tensorflow as tf
@@ -34,7 +27,6 @@ def open_detector(path: str | os.PathLike[str]) -> BaseDetector:
     path = Path(path)
     if not path.is_dir() and path.suffix.lower() != ".keras":
         return Detector(path)
-    require_training_extra()
     from ssd_tf.training.run import model_file
 
     file = model_file(path)

@@ -39,9 +39,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train_run(args: argparse.Namespace) -> "Run":
-    from ssd_tf.models import import_tensorflow, require_training_extra
-
-    require_training_extra()
+    from ssd_tf.data.survey import object_sides, size_advice
+    from ssd_tf.models import import_tensorflow
     from ssd_tf.training.run import Run
 
     # A run killed before it wrote anything starts again, so that one command can be repeated until done.
@@ -49,6 +48,8 @@ def train_run(args: argparse.Namespace) -> "Run":
         job, config, choice, data = _resumed(args)
     else:
         job, config, choice, data = _new(args)
+    if advice := size_advice(object_sides(data.train), config):
+        print(advice)
     if data.problems:
         print(data.problems)
     print(data.describe_splits(), f"Classes: {', '.join(data.classes)}.", flush=True)
@@ -90,13 +91,16 @@ def _new(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
 
 
 def _resumed(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
+    from ssd_tf.config import load_config
     from ssd_tf.training.run import RECORD_FILE, Run
 
     job = Run(args.out) if args.out else Run.latest(RECORD_FILE)
     choice, classes = job.data()
-    config = job.config(_assignments(args))
+    stored = job.config([])
+    config = load_config(args.config, _assignments(args)) if args.config else job.config(_assignments(args))
+    config = config.updated({"epochs": args.epochs or config.train.epochs or stored.train.epochs})
     cure = f"start a new run from it with --init {job.folder}"
-    if config.updated({"epochs": None}) != job.config(["epochs=null"]):
+    if config.updated({"epochs": None}) != stored.updated({"epochs": None}):
         raise UserError(f"{job.folder} can resume with more --epochs but no other change; {cure}.")
     given = {
         "paths": args.data,
@@ -107,9 +111,8 @@ def _resumed(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Datase
     choice = dataclasses.replace(choice, **{name: value for name, value in given.items() if value})
     data = choice.load(classes)
     if data.classes != classes:
-        raise UserError(
-            f"The data has classes that {job.folder} lacks ({', '.join(data.classes[len(classes) :])}); {cure}."
-        )
+        added = ", ".join(data.classes[len(classes) :])
+        raise UserError(f"The data has classes that {job.folder} lacks ({added}); {cure}.")
     return job, config, choice, data
 
 

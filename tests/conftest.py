@@ -13,3 +13,11 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A small generated data set in the VOC layout."""
+    from ssd_tf.data.synthetic import write_demo_dataset
+
+    return write_demo_dataset(tmp_path_factory.mktemp("shapes"), train=32, val=8, test=4, size=(160, 128))

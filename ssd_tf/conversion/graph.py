@@ -19,50 +19,72 @@ from ssd_tf.model.backend import Tensor
 from ssd_tf.model.boxes import centres_and_sizes
 from ssd_tf.model.ssd import SSD
 
+OpsSet = tf.lite.OpsSet
+
 
 def convert(model: SSD, kind: str, images: np.ndarray) -> bytes:
-    """A TFLite flatbuffer of this `kind`. The int8 kinds calibrate on `images` and rewrite `model`."""
+    """A TFLite flatbuffer of this `kind`, rewriting `model` on the way. The int8 kinds calibrate on `images`.
+
+    It ends in the detection op, or for "flex" in offsets and scores.
+    """
     quantised = kind in ("int8", "flex")
     network = _clipped(model, prepare_for_int8(model, images) if quantised else {})
-    priors = model.get_layer("priors").boxes
-    finish = _combined_nms(model, priors) if kind == "flex" else _detection_op(model, priors)
+    finish = (lambda *outputs: outputs) if kind == "flex" else _detection_op(model)
 
     def detect(image: Tensor) -> Any:
-        return finish(network(tf.cast(image, tf.float32)))
+        outputs = network(tf.cast(image, tf.float32))
+        return finish(outputs["offsets"], model.postprocess.scores(outputs["logits"]))
 
-    with TemporaryDirectory() as folder, _quiet():
-        # The converter itself gives a quantised graph its uint8 input.
-        _save(
-            model,
-            detect,
-            tf.TensorSpec((1, *model.input.shape[1:]), "float32" if quantised else "uint8"),
-            folder,
-        )
-        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
-        converter.allow_custom_ops = kind != "flex"
+    # The converter itself gives a quantised graph its uint8 input.
+    image = tf.TensorSpec((1, *model.input.shape[1:]), "float32" if quantised else "uint8")
+    with _converter(model, detect, [image]) as converter:
+        converter.allow_custom_ops = True
         if kind != "float32":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
         if kind == "float16":
             converter.target_spec.supported_types = [tf.float16]
         if quantised:
-            operations = tf.lite.OpsSet
-            rest = [operations.TFLITE_BUILTINS, *([operations.SELECT_TF_OPS] if kind == "flex" else [])]
-            converter.target_spec.supported_ops = [operations.TFLITE_BUILTINS_INT8, *rest]
+            converter.target_spec.supported_ops = [OpsSet.TFLITE_BUILTINS_INT8, OpsSet.TFLITE_BUILTINS]
             converter.inference_input_type = tf.uint8
             converter.representative_dataset = lambda: _samples(images)
+        return converter.convert()
+
+
+def convert_combined_nms(model: SSD) -> bytes:
+    """The post-processing alone, from offsets and scores, with NMS as a Select TF op."""
+    priors = model.get_layer("priors").boxes
+    inputs = [tf.TensorSpec((1, *model.output[name].shape[1:])) for name in ("offsets", "logits")]
+
+    def finish(offsets: Tensor, scores: Tensor) -> dict[str, Tensor]:
+        return model.postprocess.detect(offsets, scores, tf.constant(priors))
+
+    with _converter(model, finish, inputs) as converter:
+        converter.target_spec.supported_ops = [OpsSet.TFLITE_BUILTINS, OpsSet.SELECT_TF_OPS]
         return converter.convert()
 
 
 def write_saved_model(model: SSD, folder: Path) -> None:
     """Its `serve` takes uint8 [B, size, size, 3] and gives the outputs of `Postprocess`."""
     with _quiet():
-        _save(model, model.predict_step, tf.TensorSpec(model.input.shape, tf.uint8, "images"), str(folder))
+        _save(
+            model,
+            lambda images: model.predict_step(images),
+            [tf.TensorSpec(model.input.shape, tf.uint8, "images")],
+            str(folder),
+        )
 
 
-def _save(model: SSD, function: Callable[[Tensor], Any], spec: tf.TensorSpec, folder: str) -> None:
+@contextlib.contextmanager
+def _converter(model: SSD, function: Callable[..., Any], inputs: list[tf.TensorSpec]) -> Iterator[Any]:
+    with TemporaryDirectory() as folder, _quiet():
+        _save(model, function, inputs, folder)
+        yield tf.lite.TFLiteConverter.from_saved_model(folder)
+
+
+def _save(model: SSD, function: Callable[..., Any], inputs: list[tf.TensorSpec], folder: str) -> None:
     archive = keras.export.ExportArchive()
     archive.track(model)
-    archive.add_endpoint("serve", tf.function(lambda images: function(images), [spec], autograph=False))
+    archive.add_endpoint("serve", tf.function(function, inputs, autograph=False))
     archive.write_out(folder, verbose=False)
 
 
@@ -97,13 +119,9 @@ def _clipped(model: SSD, limits: Limits) -> keras.Model:
     return keras.models.clone_model(network, clone_function=lambda layer: layer, call_function=call)
 
 
-def _combined_nms(model: SSD, priors: np.ndarray) -> Callable[[dict[str, Tensor]], Any]:
-    return lambda outputs: model.postprocess(outputs | {"priors": tf.constant(priors[None])})
-
-
-def _detection_op(model: SSD, priors: np.ndarray) -> Callable[[dict[str, Tensor]], Any]:
+def _detection_op(model: SSD) -> Callable[[Tensor, Tensor], Any]:
     """Combined NMS has no TFLite kernel, so it is lowered to the detection op that every runtime has."""
-    settings = model.postprocess
+    settings, priors = model.postprocess, model.get_layer("priors").boxes
     # The op speaks of y before x. Swapping the kernels' columns spares the file an op.
     for block in model.blocks("offsets"):
         swapped = np.arange(block.filters or 0) ^ 1
@@ -112,7 +130,6 @@ def _detection_op(model: SSD, priors: np.ndarray) -> Callable[[dict[str, Tensor]
     attributes = {
         "num_classes": len(model.classes),
         "max_detections": settings.max_detections,
-        "detections_per_class": settings.max_detections,
         "max_classes_per_detection": 1,
         # The fast mode lets one class suppress another.
         "use_regular_nms": True,
@@ -131,9 +148,7 @@ def _detection_op(model: SSD, priors: np.ndarray) -> Callable[[dict[str, Tensor]
     def placeholder(offsets: Tensor, scores: Tensor, anchors: Tensor) -> list[Tensor]:
         return [tf.constant(0.0, name=name) for name in ("boxes", "classes", "scores", "count")]
 
-    return lambda outputs: placeholder(
-        outputs["offsets"], settings.scores(outputs["logits"]), tf.constant(anchors)
-    )
+    return lambda offsets, scores: placeholder(offsets, scores, tf.constant(anchors))
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
+from flatbuffers import flexbuffers
 
 from ssd_tf.conversion.metadata import LABELS_FILE
 from ssd_tf.lite.detector import DETECTION_OP
@@ -40,7 +41,10 @@ def in_classic_form(content: bytes, metadata: bytes, most: int) -> bytes:
     for index, tensor in enumerate(graph.tensors):
         tensor.name = f"t{index}"  # The converter's names are a twentieth of the file.
     graph.tensors[graph.inputs[0]].name = "image"
-    graph.outputs = list(custom_op(model, DETECTION_OP).outputs)
+    op = custom_op(model, DETECTION_OP)
+    # The converter drops this attribute, and its default of 100 would cut a crowded photo short.
+    options = flexbuffers.Loads(bytes(op.customOptions)) | {"detections_per_class": most}
+    op.customOptions, graph.outputs = list(flexbuffers.Dumps(options)), list(op.outputs)
     for position, shape in enumerate([[1, most, 4], [1, most], [1, most], [1]]):
         tensor = graph.tensors[graph.outputs[position]]
         tensor.name, tensor.shape = f"{DETECTION_OP}:{position}" if position else DETECTION_OP, shape

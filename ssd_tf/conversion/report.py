@@ -27,6 +27,7 @@ class Report:
     scored_on: str | None
     float_ap: dict[str, Any] | None  # ap50, ap and per_class, in percent
     exported_ap: dict[str, Any] | None
+    edgetpu_offenders: list[str] | None  # for int8: what Coral's documentation rules out
     classes: list[str]
     contract: dict[str, Any]
 
@@ -43,6 +44,9 @@ class Report:
                 before, after = self.float_ap[key], self.exported_ap[key]
                 lines.append(f"{name:<8} float {before:.1f}, {self.kind} {after:.1f} ({after - before:+.1f})")
             lines.append(f"         on {self.scored_on}")
+        if (offenders := self.edgetpu_offenders) is not None:
+            verdict = f"not all of it will map: {offenders[0]}" if offenders else "passes the static check"
+            lines.append(f"Coral    {verdict}")
         return "\n".join(lines)
 
 

@@ -12,8 +12,9 @@ import tensorflow as tf
 
 from ssd_tf import __version__
 from ssd_tf.atomic import replacing
-from ssd_tf.conversion.flex import flex_detector
-from ssd_tf.conversion.graph import convert, write_saved_model
+from ssd_tf.conversion.edgetpu import edgetpu_offenders
+from ssd_tf.conversion.flex import flex_detector, join
+from ssd_tf.conversion.graph import convert, convert_combined_nms, write_saved_model
 from ssd_tf.conversion.metadata import detector_metadata
 from ssd_tf.conversion.packaging import in_classic_form, with_labels
 from ssd_tf.conversion.report import Report, describe_contract, write_companions
@@ -88,6 +89,7 @@ def export_tflite(
             scored_on=f"{len(scored):,} photos ({scored.name})" if float_ap else None,
             float_ap=float_ap,
             exported_ap=exported_ap,
+            edgetpu_offenders=edgetpu_offenders(draft.read_bytes()) if kind == "int8" else None,
             classes=model.classes,
             contract=describe_contract(
                 size, model.postprocess.max_detections, isinstance(detector, Detector)
@@ -116,7 +118,9 @@ def _write(model: SSD, kind: str, images: np.ndarray, path: Path, fingerprint: s
         loaded = tf.saved_model.load(str(path))
         return FunctionDetector(lambda batch: loaded.serve(batch), model.classes, size)
     content = convert(model, kind, images)
-    if kind != "flex":
+    if kind == "flex":
+        content = join(content, convert_combined_nms(model))
+    else:
         description = f"SSD object detector. Training data fingerprint: {fingerprint or 'unknown'}."
         metadata = detector_metadata("ssd-tf", description, __version__)
         content = in_classic_form(content, metadata, model.postprocess.max_detections)

@@ -42,6 +42,11 @@ def absolute(given: str) -> str:
     return given if colon and prefix == "tfds" else str(Path(given).expanduser().resolve())
 
 
+def is_at_hand(given: str) -> bool:
+    prefix, colon, rest = given.partition(":")
+    return given.startswith("tfds:") or Path(rest if colon and prefix in READERS else given).exists()
+
+
 def read_path(given: str, images: list[Path]) -> Reading:
     """Reads a folder, a label file, a ZIP or `tfds:NAME`. Photos are looked for in `images`, if any."""
     prefix, colon, rest = given.partition(":")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ssd_tf.data.cache import PhotoCache
+from ssd_tf.data.python_calls import call_numpy
 from ssd_tf.data.records import Batch
 from ssd_tf.errors import UserError
 
@@ -42,9 +43,7 @@ def assemble(
     """A batch of tensors, from a NumPy function that gives images, boxes, labels and ignored."""
     import tensorflow as tf
 
-    images, boxes, labels, ignored = tf.numpy_function(
-        make, inputs, (tf.uint8, tf.float32, tf.int32, tf.bool)
-    )
+    images, boxes, labels, ignored = call_numpy(make, inputs, (tf.uint8, tf.float32, tf.int32, tf.bool))
     return tf.ensure_shape(images, (rows, size, size, 3)), {
         "boxes": tf.ensure_shape(boxes, (rows, None, 4)),
         "labels": tf.ensure_shape(labels, (rows, None)),
@@ -104,7 +103,7 @@ class Batcher:
             return images, *objects.values()
 
         def order(_: Any) -> Any:
-            indices = tf.ensure_shape(tf.numpy_function(self._next_order, [], tf.int64), [None])
+            indices = tf.ensure_shape(call_numpy(self._next_order, [], tf.int64), [None])
             return tf.data.Dataset.from_tensor_slices(indices).batch(self.batch_size)
 
         def tensors(indices: Any) -> Any:

@@ -34,7 +34,7 @@ def labelled_sheet(examples: Sequence[Example], classes: Sequence[str]) -> Image
     for example in examples:
         objects = zip(example.boxes, example.labels.tolist(), example.ignored, strict=True)
         tiles.append(_tile(example.load((TILE, TILE)), objects, classes, example.name))
-    return _sheet(tiles)
+    return tile_sheet(tiles)
 
 
 def augmented_sheet(examples: Sequence[Example], classes: list[str], config: Config) -> Image.Image:
@@ -54,7 +54,7 @@ def augmented_sheet(examples: Sequence[Example], classes: list[str], config: Con
         real = labels[row] >= 0
         shown = zip(boxes[row][real], labels[row][real].tolist(), ignored[row][real], strict=True)
         tiles.append(_tile(image, shown, classes, ""))
-    return _sheet(tiles)
+    return tile_sheet(tiles)
 
 
 def _tile(pixels: np.ndarray, objects: Objects, classes: Sequence[str], caption: str) -> Image.Image:
@@ -76,7 +76,7 @@ def _tile(pixels: np.ndarray, objects: Objects, classes: Sequence[str], caption:
     return tile
 
 
-def _sheet(tiles: list[Image.Image]) -> Image.Image:
+def tile_sheet(tiles: list[Image.Image]) -> Image.Image:
     width, height = tiles[0].size
     sheet = Image.new("RGB", (width * min(len(tiles), COLUMNS), height * math.ceil(len(tiles) / COLUMNS)))
     for index, tile in enumerate(tiles):

@@ -38,7 +38,7 @@ def object_sides(split: Split) -> np.ndarray:
 
 def count_by_prior(sides: np.ndarray, config: Config) -> dict[str, int]:
     """Objects by the prior size nearest to theirs, in pixels of the model's input."""
-    size, priors = config.model.image_size, np.sort(config.priors.sizes)
+    size, priors = config.model.image_size, np.sort(config.priors.sizes_in_force)
     # Below this, an object fills less than half of the smallest prior even when it is centred in it.
     least = priors[0] / math.sqrt(2)
     counts = np.histogram(sides, [0, least, *np.sqrt(priors[:-1] * priors[1:]), np.inf])[0]

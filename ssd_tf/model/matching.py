@@ -54,7 +54,7 @@ def match_by_overlap(overlap: Tensor, valid: Tensor, least_iou: float) -> tuple[
 
 
 def _best_priors(overlap: Tensor, valid: Tensor) -> Tensor:
-    """[B, N, P], true at one prior an object. Of two that want one prior, the lower IoU takes its next best."""
+    """[B, N, P], true at one prior an object. The loser of a collision takes its next best."""
     priors, slots = ops.arange(overlap.shape[-1]), _slots(valid)
     earlier = slots[:, None] < slots[..., None]
 

@@ -23,8 +23,7 @@ def build_network(
     size, style = config.model.image_size, config.model.style
     images = keras.Input((size, size, 3), name="images")
     if backbone is None:
-        pixels = keras.layers.Rescaling(1.0, -PIXEL_CENTRE, name="centre")(images)
-        maps = BACKBONES[config.model.backbone](pixels, config.train.backbone_rate)
+        maps = BACKBONES[config.model.backbone](images - PIXEL_CENTRE, config.train.backbone_rate)
     else:
         maps = keras.tree.flatten(backbone(images))
     maps = _neck(maps, config)
@@ -48,9 +47,7 @@ def build_network(
 def _neck(maps: list[Tensor], config: Config) -> list[Tensor]:
     size, sides = config.model.image_size, [features.shape[1] for features in maps]
     if any(len(features.shape) != 4 for features in maps):
-        raise UserError(
-            "The backbone must give feature maps of [batch, height, width, channels]; leave out its top."
-        )
+        raise UserError("The backbone must give feature maps, of rank 4; leave out its pooling and top.")
     if config.model.style == "ssd":
         return extra_blocks(maps, len(config.priors.ratios))
     if config.model.style == "ssdlite":
@@ -59,8 +56,8 @@ def _neck(maps: list[Tensor], config: Config) -> list[Tensor]:
         raise UserError(f"model.image_size is {size}; give a multiple of 32, such as {size // 32 * 32}.")
     if sides != [size // 8, size // 16, size // 32]:
         raise UserError(
-            f"The edge style needs maps at strides 8, 16 and 32, and this backbone's have {sides} cells a side; "
-            "set model.style to ssd."
+            f"The edge style needs maps at strides 8, 16 and 32, and this backbone's have {sides} cells "
+            "a side; set model.style to ssd."
         )
     return pyramid(*maps, width=config.model.width)
 

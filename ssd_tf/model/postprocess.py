@@ -39,8 +39,11 @@ class Postprocess(keras.layers.Layer):
         return ops.softmax(logits) if self.background else ops.sigmoid(logits)
 
     def call(self, outputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        boxes = decode(outputs["offsets"], outputs["priors"], self.variances)
-        return self.suppress(boxes[:, :, None], self.scores(outputs["logits"])[..., int(self.background) :])
+        return self.detect(outputs["offsets"], self.scores(outputs["logits"]), outputs["priors"])
+
+    def detect(self, offsets: Tensor, scores: Tensor, priors: Tensor) -> dict[str, Tensor]:
+        boxes = decode(offsets, priors, self.variances)
+        return self.suppress(boxes[:, :, None], scores[..., int(self.background) :])
 
     def suppress(self, boxes: Tensor, scores: Tensor) -> dict[str, Tensor]:
         """Takes boxes [B, P, 1, 4] and scores [B, P, C]."""

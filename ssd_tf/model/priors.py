@@ -14,18 +14,13 @@ from ssd_tf.errors import UserError
 from ssd_tf.model.backend import Tensor
 
 
-def spaced_sizes(smallest: float, largest: float, maps: int) -> tuple[float, ...]:
-    """The paper's formula for each map's scale, and one step more for the last map's larger square."""
-    return tuple(smallest + (largest - smallest) * k / max(maps - 1, 1) for k in range(maps + 1))
-
-
 def cell_shapes(config: PriorConfig, maps: int) -> list[list[tuple[float, float]]]:
     """The (width, height) of each prior in one cell, for each feature map.
 
     The order is square, larger square, then a and 1/a for each ratio. There is a larger square only
     where `sizes` has one entry more than there are maps.
     """
-    sizes = spaced_sizes(*config.scale_range, maps) if config.scale_range else config.sizes
+    sizes = config.sizes_in_force
     counts = {len(config.ratios), len(config.steps or config.ratios)}
     if len(sizes) - maps not in (0, 1) or counts != {maps}:
         raise UserError(

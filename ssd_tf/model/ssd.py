@@ -16,7 +16,7 @@ from ssd_tf.model.losses import DetectionLoss
 from ssd_tf.model.network import build_network
 from ssd_tf.model.postprocess import Postprocess
 from ssd_tf.training.augment import augment
-from ssd_tf.training.optimizer import PLANNED, inner, make_optimizer
+from ssd_tf.training.optimizer import PLANNED, exempt_from_decay, inner, make_optimizer
 
 FORMAT_VERSION = 1
 # With no cap in the config, the Keras model reports this many; an exported file follows the data.
@@ -101,13 +101,20 @@ class SSD(keras.Model):
         ]
 
     def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
-        """As in Keras, with no loss to give. The config's optimiser, by name or by default, is scheduled by `fit`."""
+        """As in Keras, with no loss to give. The config's optimiser, by name or default, gets a schedule."""
         if optimizer is None or (
             isinstance(optimizer, str) and optimizer.lower() == self.config.train.optimizer
         ):
             optimizer = make_optimizer(self, self.config.train, None)
         self._compile_arguments = types.MappingProxyType(kwargs)  # A dict would be tracked and saved.
         super().compile(optimizer, **kwargs)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Keras leaves this undone for a model with its own `compile`."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if inner(self.optimizer).name == PLANNED:
+            exempt_from_decay(inner(self.optimizer), self)
+        self.optimizer.build(self.trainable_variables)
 
     def plan(self, steps: int | None, constant_rate: bool = False, continuing: bool = False) -> None:
         """Lays the learning rate and the augmentation out over a run of this many steps.
@@ -123,7 +130,7 @@ class SSD(keras.Model):
     def fit(
         self, x: Any = None, y: Any = None, batch_size: Any = None, epochs: int = 1, **kwargs: Any
     ) -> Any:
-        """Keras's `fit`. With `validation_data` it also logs `val_ap50`, and ends by calibrating the scores."""
+        """Keras's `fit`. With `validation_data` it also logs `val_ap50`, and ends by calibrating scores."""
         from ssd_tf.training.fitting import prepare_fit
 
         return super().fit(x, y, batch_size, epochs, **prepare_fit(self, x, batch_size, epochs, kwargs))

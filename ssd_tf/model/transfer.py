@@ -39,7 +39,7 @@ def copy_weights(source: SSD, target: SSD) -> None:
     """Copies each block that has the same name and shape, and the scores of classes with the same name."""
     if source.config.model.backbone != target.config.model.backbone or not source.blocks("backbone"):
         raise UserError(
-            f"The model {target.config.train.init} does not have this config's backbone, {target.config.model.backbone}; "
+            f"The model {target.config.train.init} does not have a {target.config.model.backbone} backbone; "
             "use the config that it was trained with, or --init imagenet."
         )
     known = {block.name: block.values() for block in source.blocks()}
@@ -79,10 +79,19 @@ def float32_copy(model: SSD, **settings: Any) -> SSD:
     keras.config.set_dtype_policy("float32")
     try:
         config = model.config.updated(settings, "The export").to_dict()
-        copy = SSD.from_config(model.get_config() | {"config": config})
+        copy = SSD.from_config(_in_float32(model.get_config()) | {"config": config})
     finally:
         keras.config.set_dtype_policy(policy)
     for layer in copy.layers:
         if layer.weights:
             layer.set_weights(model.get_layer(layer.name).get_weights())
     return copy
+
+
+def _in_float32(config: Any) -> Any:
+    """A user's backbone carries its own precision in its serialised layers."""
+    if isinstance(config, dict):
+        if config.get("class_name") == "DTypePolicy":
+            return "float32"
+        return {key: _in_float32(value) for key, value in config.items()}
+    return [_in_float32(value) for value in config] if isinstance(config, list) else config

@@ -50,6 +50,12 @@ def score(
     )
 
 
+def mean_ap(matches: Matches) -> float:
+    """Every-point AP at whatever IoU the matches were made with."""
+    labels = np.flatnonzero(matches.objects_per_class).tolist()
+    return _mean(every_point_ap(*_curve(matches, label)) for label in labels)
+
+
 def _curve(matches: Matches, label: int) -> tuple[np.ndarray, np.ndarray]:
     """Recall after each detection of a class, and the best precision at that recall or more."""
     found = np.cumsum(matches.true_positive[matches.class_id == label])

@@ -73,7 +73,7 @@ class Checkpoints(keras.callbacks.Callback):
                 self._best_weights = [stored[f"best_{index}"] for index in range(state["best_weights"])]
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise UserError(
-                f"{self.run.checkpoint} is damaged; start a new run from this one with --init {self.run.folder}."
+                f"{self.run.checkpoint} is damaged; start a new run with --init {self.run.folder}."
             ) from None
         self.rows = state["rows"]
         self._publish(model_too=bool(self._best_weights))

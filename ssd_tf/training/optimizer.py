@@ -49,6 +49,12 @@ def _adamw(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.
         ema_momentum=1 - 1 / max((steps or 0) / 50, 1),
         name=PLANNED,
     )
+    exempt_from_decay(optimizer, model)
+    return optimizer
+
+
+def exempt_from_decay(optimizer: keras.optimizers.Optimizer, model: keras.Model) -> None:
+    """Decay is for kernels that learn at the full rate. Keras does not save this with an optimiser."""
     optimizer.exclude_from_weight_decay(
         [
             weight
@@ -57,7 +63,6 @@ def _adamw(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.
             if weight.name != "kernel" or getattr(layer, "rate", 1) < 1
         ]
     )
-    return optimizer
 
 
 def inner(optimizer: keras.optimizers.Optimizer) -> keras.optimizers.Optimizer:

@@ -9,7 +9,7 @@ from ssd_tf.config import Config
 from ssd_tf.data.records import Split
 from ssd_tf.model.boxes import centres_and_sizes, iou
 from ssd_tf.model.network import build_network
-from ssd_tf.model.priors import cell_shapes, cell_steps, spaced_sizes
+from ssd_tf.model.priors import cell_shapes, cell_steps
 
 _CANDIDATES = np.geomspace(0.02, 1.1, 36).round(3).tolist()
 _OBJECTS = 2000
@@ -41,7 +41,7 @@ def fit_priors(config: Config, split: Split) -> Config:
         ]
         return float(ops.mean(ops.max(iou(objects, np.concatenate(nearest, 1)), axis=1)))
 
-    sizes = list(spaced_sizes(*priors.scale_range, len(cells)) if priors.scale_range else priors.sizes)
+    sizes = list(priors.sizes_in_force)
     for level in [*range(len(sizes))] * 2:
         low, high = [0, *sizes][level], [*sizes, 2][level + 1]
         options = [sizes[level], *(size for size in _CANDIDATES if low < size < high)]

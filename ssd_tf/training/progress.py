@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from ssd_tf.atomic import write_whole
 from ssd_tf.data.records import Example
-from ssd_tf.data.sheets import _sheet as tile_sheet
+from ssd_tf.data.sheets import tile_sheet
 from ssd_tf.lite.detector import BaseDetector
 from ssd_tf.lite.drawing import draw
 from ssd_tf.lite.files import encode_photo

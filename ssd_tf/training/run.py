@@ -10,6 +10,7 @@ from pathlib import Path
 from ssd_tf.atomic import write_whole
 from ssd_tf.config import Config, load_config
 from ssd_tf.data.dataset import Dataset, load_dataset
+from ssd_tf.data.formats import absolute, is_at_hand
 from ssd_tf.errors import UserError
 from ssd_tf.lite.files import make_folder
 
@@ -38,16 +39,11 @@ class DataChoice:
         )
 
     def at_hand(self) -> bool:
-        return all(
-            path.startswith("tfds:") or Path(path).exists() for path in (*self.paths, *(self.images or ()))
-        )
+        return all(map(is_at_hand, (*self.paths, *(self.images or ()))))
 
     def absolute(self) -> "DataChoice":
-        def resolved(paths: list[str]) -> list[str]:
-            return [str(Path(path).resolve()) if Path(path).exists() else path for path in paths]
-
-        images = self.images and resolved(self.images)
-        return DataChoice(resolved(self.paths), images, self.train_split, self.val_split)
+        images = self.images and list(map(absolute, self.images))
+        return DataChoice(list(map(absolute, self.paths)), images, self.train_split, self.val_split)
 
 
 @dataclass(frozen=True)

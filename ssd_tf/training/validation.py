@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
-import numpy as np
 
 from ssd_tf.data.unbatch import unbatch
 from ssd_tf.lite.detections import Detections
 from ssd_tf.model.ssd import SSD
 from ssd_tf.scoring import Matches, match_detections
+from ssd_tf.scoring.scores import mean_ap
 from ssd_tf.training.calibration import calibrate
 from ssd_tf.training.optimizer import averaged_weights
 
@@ -34,12 +34,6 @@ def validate(model: SSD, batches: Any) -> Validation:
             )
     loose, strict = (match_detections(examples, detections, classes, iou) for iou in (0.5, 0.75))
     return Validation(mean_ap(loose), mean_ap(strict), loose)
-
-
-def mean_ap(matches: Matches) -> float:
-    from ssd_tf.scoring.scores import _curve, _mean, every_point_ap
-
-    return _mean(every_point_ap(*_curve(matches, c)) for c in np.flatnonzero(matches.objects_per_class))
 
 
 class LogAP(keras.callbacks.Callback):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -72,3 +75,18 @@ def test_a_photo_lost_after_the_checks_does_not_stop_training(data):
     with pytest.warns(UserWarning, match="11.png"):
         [(_, objects)] = data.val.numpy_batches(5, 32)
     assert (objects["labels"] >= 0).sum(axis=1).tolist() == [10, 0, 12, 13, 14]
+
+
+def test_a_program_that_ends_in_mid_epoch_exits(shapes):
+    program = (
+        "import sys, time, ssd_tf, ssd_tf.data.pipeline as pipeline\n"
+        "pad = pipeline.pad_objects\n"
+        "pipeline.pad_objects = lambda examples: [time.sleep(0.01) for _ in range(50)] and pad(examples)\n"
+        "batches = iter(ssd_tf.load_dataset(sys.argv[1]).train.batches(2))\n"
+        "next(batches)\n"
+        "sys.exit(7)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", program, shapes], capture_output=True, timeout=120).returncode
+        == 7
+    )
