@@ -78,14 +78,13 @@ def export_tflite(
         exported_ap = _score(detector, scored)
         if float_ap and exported_ap:
             _check_accuracy(float_ap["ap50"], exported_ap["ap50"], path)
-        timed = isinstance(detector, Detector) and len(images)
         report = Report(
             file=path.name,
             kind=kind,
             version=__version__,
             data_fingerprint=fingerprint,
             size_bytes=sum(file.stat().st_size for file in (draft, *draft.rglob("*")) if file.is_file()),
-            latency_ms=round(median_latency_ms([detector], images, 30)[0], 2) if timed else None,
+            latency_ms=_latency(detector, images),
             scored_on=f"{len(scored):,} photos ({scored.name})" if float_ap else None,
             float_ap=float_ap,
             exported_ap=exported_ap,
@@ -163,6 +162,12 @@ def _score(detector: BaseDetector, split: Split) -> dict[str, Any] | None:
     scores = score_detector(detector, split)
     per_class = {name: round(value, 2) for name, value in scores.per_class.items()}
     return {"ap50": round(scores.ap50, 2), "ap": round(scores.ap or 0, 2), "per_class": per_class}
+
+
+def _latency(detector: BaseDetector, images: np.ndarray) -> float | None:
+    if not isinstance(detector, Detector) or not len(images):
+        return None
+    return round(median_latency_ms([detector], list(images), runs=30)[0], 2)
 
 
 def _check_accuracy(before: float, after: float, path: Path) -> None:

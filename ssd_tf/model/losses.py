@@ -119,7 +119,8 @@ class DetectionLoss(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "DetectionLoss":
-        return cls(**config | {"settings": LossConfig(**config["settings"])})
+        rest = dict(config)
+        return cls(LossConfig(**rest.pop("settings")), **rest)
 
 
 def _gather(values: Tensor, owner: Tensor) -> Tensor:

@@ -6,12 +6,13 @@ from ssd_tf.model.backend import Tensor
 from ssd_tf.model.layers import ConvBlock, Upsample, separable
 
 
-def pyramid(fine: Tensor, middle: Tensor, coarse: Tensor, width: int) -> list[Tensor]:
+def pyramid(maps: list[Tensor], width: int) -> list[Tensor]:
     """Passes meaning down from stride 32 to 8 and detail back up, and adds a map at stride 64."""
 
     def add(name: str, *features: Tensor) -> Tensor:
         return keras.layers.Add(name=f"neck_add_{name}")(list(features))
 
+    fine, middle, coarse = maps
     coarse = ConvBlock(width, name="neck_lateral_32")(coarse)
     middle = ConvBlock(width, name="neck_lateral_16")(middle)
     middle = separable(add("16", middle, Upsample(name="neck_up_16")(coarse)), width, 5, "neck_16")

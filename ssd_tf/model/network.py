@@ -59,7 +59,7 @@ def _neck(maps: list[Tensor], config: Config) -> list[Tensor]:
             f"The edge style needs maps at strides 8, 16 and 32, and this backbone's have {sides} cells "
             "a side; set model.style to ssd."
         )
-    return pyramid(*maps, width=config.model.width)
+    return pyramid(maps, config.model.width)
 
 
 def _predict(features: Tensor, style: str, priors_a_cell: int, biases: list[float], name: str) -> Tensor:

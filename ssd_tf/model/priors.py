@@ -83,4 +83,5 @@ class Priors(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Priors":
-        return cls(**config | {"settings": Config().updated({"priors": config["settings"]}).priors})
+        rest = dict(config)
+        return cls(Config().updated({"priors": rest.pop("settings")}).priors, **rest)

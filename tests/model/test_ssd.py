@@ -123,7 +123,7 @@ objects = {"boxes": np.float32([[[0.2, 0.2, 0.7, 0.8]]] * 4), "labels": np.zeros
 pixels = keras.Input((64, 64, 3))
 tiny = keras.Model(pixels, keras.layers.Conv2D(8, 8, 8)(pixels / 255))
 paper = {"backbone": tiny, "sizes": [0.5, 0.7], "ratios": [[2]], "steps": None, "learning_rate": 0.01}
-for preset, settings in {"edge320": {"frozen_blocks": 40, "width": 16}, "ssd300": paper}.items():
+for preset, settings in {"edge320": {"frozen_blocks": 40}, "ssd300": paper}.items():
     model = ssd_tf.SSD.from_preset(preset, classes=["box"], image_size=64, **settings)
     model.compile()
     losses = model.fit(images, objects, batch_size=4, epochs=40, verbose=0).history["loss"]
