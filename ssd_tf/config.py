@@ -84,6 +84,7 @@ class TrainConfig:
     init: str = "voc"
     epochs: int | None = _within(None, 1)
     total_steps: int | None = _within(None, 1)
+    patience: int | None = _within(None, 1)
     batch_size: int = _within(16, 1)
     optimizer: Literal["adamw", "sgd"] = "adamw"
     learning_rate: float = _within(2e-3, 1e-8)
@@ -119,6 +120,10 @@ class Config:
             config = dataclasses.replace(config, **{section: part})
         return config
 
+    def adapted_to_init(self) -> "Config":
+        """Random weights have nothing worth slowing down or freezing."""
+        return self.updated({"backbone_rate": 1, "frozen_blocks": 0}) if self.train.init == "none" else self
+
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
@@ -148,7 +153,11 @@ def load_config(source: str | os.PathLike[str] = DEFAULT_PRESET, assignments: It
     base = settings.pop("base", None)
     if base is not None and base not in preset_names():
         raise UserError(f"{path} has the unknown base {base!r}; use one of {', '.join(preset_names())}.")
-    config = (load_config(base) if base else Config()).updated(settings, str(path))
+    return assigned((load_config(base) if base else Config()).updated(settings, str(path)), assignments)
+
+
+def assigned(config: Config, assignments: Iterable[str]) -> Config:
+    """`config` with the `key=value` strings of --set applied."""
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals:

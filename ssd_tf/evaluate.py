@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from ssd_tf.data.dataset import Dataset
     from ssd_tf.data.records import Split
     from ssd_tf.lite.detections import Detections
-    from ssd_tf.scoring import Scores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,15 +28,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--images", action="append", metavar="DIR", help="the photos, for labels that came without them")
     add("--split", metavar="S", help="such as test or all (default: the validation photos)")
-    add("--plot", type=Path, metavar="FILE", help="save the precision-recall curves as a picture")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="draw the curves, the confusion matrix and the worst photos here",
+    )
+    add("--threshold", type=float, default=0.5, metavar="T", help="for counting mistakes (default: 0.5)")
+    add("--baseline", type=Path, metavar="OLD", help="compare with this model, and exit 1 on a regression")
+    add(
+        "--tolerance",
+        type=float,
+        default=1.0,
+        metavar="POINTS",
+        help="the AP50 a class may lose (default: 1)",
+    )
     add("--json", action="store_true", help="print one JSON object")
 
 
-def run(args: argparse.Namespace) -> None:
-    from ssd_tf.scoring import score
+def run(args: argparse.Namespace) -> int:
+    from ssd_tf.scoring import score, tables
+    from ssd_tf.scoring.mistakes import find_mistakes
 
-    if not args.model.exists():
-        raise UserError(f"{args.model} does not exist; give a run folder or a model file.")
+    for model in filter(None, (args.model, args.baseline)):
+        if not model.exists():
+            raise UserError(f"{model} does not exist; give a run folder or a model file.")
+    if not (0 <= args.threshold <= 1 and args.tolerance >= 0):
+        raise UserError("--threshold or --tolerance is out of range; give 0 to 1, and 0 or more points.")
     data, trained_on_it = _load_data(args)
     split = _choose_split(data, args, trained_on_it)
     if data.problems:
@@ -46,17 +63,42 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"{data.name} has no objects to find in {split.name}; choose another --split.")
     if trained_on_it and (seen := len(set(split.examples) & set(data.train.examples))):
         _note(f"{seen:,} of these photos were trained on, so the scores are too high.")
-    scores = score(split.examples, _detect(args.model, split), split.classes)
+    found = _detect(args.model, split)
+    scores = score(split.examples, found, split.classes)
+    mistakes = find_mistakes(split.examples, found, split.classes, args.threshold)
+    old = args.baseline and score(split.examples, _detect(args.baseline, split), split.classes, coco=False)
+    regressions = [
+        name for name, ap50 in scores.per_class.items() if old and old.per_class[name] - ap50 > args.tolerance
+    ]
     if args.json:
         fields = "ap50", "ap50_11point", "ap", "coco_ap50", "per_class", "per_class_coco", "objects"
-        about = {"split": split.name, "images": len(split)}
-        print(json.dumps({field: getattr(scores, field) for field in fields} | about))
+        report = {field: getattr(scores, field) for field in fields} | {
+            "split": split.name,
+            "images": len(split),
+            "classes": split.classes,
+            "confusion": mistakes.confusion.tolist(),
+            "false_alarms_per_empty_photo": mistakes.false_alarms_per_empty_photo,
+        }
+        if old:
+            report |= {"baseline": {"ap50": old.ap50, "per_class": old.per_class}, "regressions": regressions}
+        print(json.dumps(report))
     else:
-        _show(scores, split)
-    if args.plot:
-        from ssd_tf.scoring.plots import plot_curves
+        print(
+            tables.score_table(scores, split),
+            tables.mistake_table(mistakes, split.classes, args.threshold),
+            sep="\n\n",
+        )
+        if old:
+            print(f"\n{tables.comparison_table(old, scores, regressions)}")
+    if args.out:
+        from ssd_tf.lite.files import make_folder
+        from ssd_tf.scoring import plots
 
-        plot_curves(scores, args.plot)
+        make_folder(args.out)
+        plots.plot_curves(scores, args.out / "curves.png")
+        plots.plot_confusion(mistakes, split.classes, args.out / "confusion.png")
+        plots.draw_mistakes(mistakes, split.classes, args.out / "mistakes.jpg")
+    return 1 if regressions else 0
 
 
 def _load_data(args: argparse.Namespace) -> tuple["Dataset", bool]:
@@ -112,15 +154,6 @@ def _detect(model: Path, split: "Split") -> list["Detections"]:
     if known and unknown:
         _note(f"The model has no class called {', '.join(unknown)}, so it scores 0 there.")
     return list(detect_examples(detector, tqdm(split.examples, unit="photo", leave=False, disable=None)))
-
-
-def _show(scores: "Scores", split: "Split") -> None:
-    print(f"{len(split):,} photos ({split.name}), {sum(scores.objects.values()):,} objects\n")
-    print(f"{'AP50':>6}{'AP':>7}{'objects':>9}  class")
-    for name, ap50 in scores.per_class.items():
-        print(f"{ap50:>6.1f}{scores.per_class_coco[name]:>7.1f}{scores.objects[name]:>9,}  {name}")
-    print(f"\nVOC   AP50 {scores.ap50:.2f} (every point), {scores.ap50_11point:.2f} (11 points)")
-    print(f"COCO  AP {scores.ap:.2f} (IoU 0.5 to 0.95), {scores.coco_ap50:.2f} (IoU 0.5)")
 
 
 def _note(text: str) -> None:

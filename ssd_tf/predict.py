@@ -11,10 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL", help="a run folder, a .keras or a .tflite file")
     parser.add_argument("photos", type=Path, nargs="+", metavar="PHOTO_OR_FOLDER")
     parser.add_argument("--out", type=Path, metavar="DIR", help="save annotated copies in this folder")
+    parser.add_argument(
+        "--prelabel", type=Path, metavar="DIR", help="save clean copies with VOC labels to correct"
+    )
     options.add_result_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from ssd_tf.lite.collecting import Collector
     from ssd_tf.lite.reporting import CountPrinter, print_json
     from ssd_tf.lite.runner import Runner
     from ssd_tf.lite.saving import PhotoSaver
@@ -29,6 +33,8 @@ def run(args: argparse.Namespace) -> None:
     with options.notes_on_stderr(), Runner(stream) as runner:
         if args.out:
             runner.add_saver(PhotoSaver(args.out))
+        if args.prelabel:
+            runner.add_saver(Collector(args.prelabel, keep_empty=True))
         runner.outputs.append(print_json if args.json else CountPrinter())
         runner.run()
     if runner.interrupted:

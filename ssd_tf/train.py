@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--val-split", metavar="S", help="default: val, or a tenth of the training photos")
     add("--init", metavar="FROM", help="voc (the shipped detector), imagenet, none, or an earlier run")
     add("--resume", action="store_true", help="continue the run in --out, or the latest under runs/")
+    add("--tensorboard", action="store_true", help="also log to RUN/tensorboard")
     add("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change config settings")
 
 
@@ -41,8 +43,13 @@ def run(args: argparse.Namespace) -> None:
 def train_run(args: argparse.Namespace) -> "Run":
     from ssd_tf.data.survey import object_sides, size_advice
     from ssd_tf.models import import_tensorflow
+    from ssd_tf.training.cluster import cluster_size
     from ssd_tf.training.run import Run
 
+    if cluster_size() > 1 and not (args.out and (args.data or args.resume)):
+        raise UserError("TF_CONFIG names several machines; give each the same --data and --out.")
+    if args.tensorboard and not find_spec("tensorboard"):
+        raise UserError("--tensorboard needs TensorBoard; run `pip install tensorboard`.")
     # A run killed before it wrote anything starts again, so that one command can be repeated until done.
     if args.resume and not (args.out and args.data and not Run(args.out).record.exists()):
         job, config, choice, data = _resumed(args)
@@ -58,7 +65,7 @@ def train_run(args: argparse.Namespace) -> "Run":
     from ssd_tf.training.trainer import train
 
     try:
-        best = train(job, config, choice, data)
+        best = train(job, config, choice, data, args.tensorboard).best_row()
     except KeyboardInterrupt:
         if job.checkpoint.exists():
             print(f"Stopped. To continue: ssd-tf train --resume --out {job.folder}")
@@ -76,12 +83,15 @@ def _assignments(args: argparse.Namespace) -> list[str]:
 
 
 def _new(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
-    from ssd_tf.config import DEFAULT_PRESET, load_config
+    from ssd_tf.config import DEFAULT_PRESET, assigned, load_config
     from ssd_tf.data.synthetic import write_demo_dataset
-    from ssd_tf.training.run import DataChoice, Run, classes_to_keep
+    from ssd_tf.training.run import DataChoice, Run, earlier_model
 
     config = load_config(args.config or DEFAULT_PRESET, _assignments(args))
-    kept = classes_to_keep(config.train.init)
+    # Class ids stay, for the sake of apps; and the earlier weights fit only their own architecture.
+    earlier, kept = earlier_model(config.train.init) or (None, None)
+    if earlier and not args.config:
+        config = assigned(earlier.updated({"epochs": None}), _assignments(args))
     job = Run.fresh(args.out, args.data[0] if args.data else "demo")
     paths = args.data or [str(write_demo_dataset(job.folder / "data"))]
     if not args.data:
@@ -91,16 +101,18 @@ def _new(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
 
 
 def _resumed(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
-    from ssd_tf.config import load_config
+    from ssd_tf.config import assigned, load_config
     from ssd_tf.training.run import RECORD_FILE, Run
 
     job = Run(args.out) if args.out else Run.latest(RECORD_FILE)
     choice, classes = job.data()
-    stored = job.config([])
-    config = load_config(args.config, _assignments(args)) if args.config else job.config(_assignments(args))
-    config = config.updated({"epochs": args.epochs or config.train.epochs or stored.train.epochs})
+    stored = job.config()
+    asked = assigned(load_config(args.config) if args.config else stored, _assignments(args))
+    config = stored.updated({"epochs": asked.train.epochs or stored.train.epochs})
+    # The command that began a run may be repeated, although training has since filled in its priors.
+    asked = dataclasses.replace(asked, priors=stored.priors) if asked.priors.fit else asked
     cure = f"start a new run from it with --init {job.folder}"
-    if config.updated({"epochs": None}) != stored.updated({"epochs": None}):
+    if asked.adapted_to_init().updated({"epochs": config.train.epochs}) != config:
         raise UserError(f"{job.folder} can resume with more --epochs but no other change; {cure}.")
     given = {
         "paths": args.data,

@@ -33,7 +33,7 @@ def labelled_sheet(examples: Sequence[Example], classes: Sequence[str]) -> Image
     tiles = []
     for example in examples:
         objects = zip(example.boxes, example.labels.tolist(), example.ignored, strict=True)
-        tiles.append(_tile(example.load((TILE, TILE)), objects, classes, example.name))
+        tiles.append(draw_tile(example.load((TILE, TILE)), objects, classes, example.name))
     return tile_sheet(tiles)
 
 
@@ -53,11 +53,11 @@ def augmented_sheet(examples: Sequence[Example], classes: list[str], config: Con
     for row, image in enumerate(ops.convert_to_numpy(changed).astype(np.uint8)):
         real = labels[row] >= 0
         shown = zip(boxes[row][real], labels[row][real].tolist(), ignored[row][real], strict=True)
-        tiles.append(_tile(image, shown, classes, ""))
+        tiles.append(draw_tile(image, shown, classes, ""))
     return tile_sheet(tiles)
 
 
-def _tile(pixels: np.ndarray, objects: Objects, classes: Sequence[str], caption: str) -> Image.Image:
+def draw_tile(pixels: np.ndarray, objects: Objects, classes: Sequence[str], caption: str) -> Image.Image:
     scale = (TILE - 4) / max(pixels.shape[:2])
     width, height = (max(round(side * scale), 1) for side in pixels.shape[1::-1])
     tile = Image.new("RGB", (TILE, TILE + CAPTION), (32, 32, 32))

@@ -15,21 +15,24 @@ log = logging.getLogger(__name__)
 
 
 class Collector(Saver):
-    """Keeps every photo with a detection, and such frames of a video or camera `interval` seconds apart."""
+    """Keeps every photo with a detection, and such frames of a video or camera `interval` seconds apart.
+
+    With `keep_empty` it also keeps those with none, where a person may find what the model missed.
+    """
 
     stage = "collect"
 
-    def __init__(self, folder: Path, interval: float):
+    def __init__(self, folder: Path, interval: float = 0, keep_empty: bool = False):
         self._photos, self._labels = folder / "JPEGImages", folder / "Annotations"
         make_folder(self._photos)
         make_folder(self._labels)
-        self._interval = interval
+        self._interval, self._keep_empty = interval, keep_empty
         self._last_time = -math.inf
         self._count = 0
 
     def write(self, result: Result) -> None:
         frame = result.frame
-        if not len(result.detections):
+        if not len(result.detections) and not self._keep_empty:
             return
         if frame.time is not None:
             if abs(frame.time - self._last_time) < self._interval:

@@ -80,3 +80,21 @@ def on_tensorflow_cpu() -> bool:
     import tensorflow as tf
 
     return not tf.config.get_visible_devices("GPU")
+
+
+def replica_place() -> tuple[Tensor, int]:
+    """Which of how many devices is running this step, under a TensorFlow strategy."""
+    if not ON_TENSORFLOW:
+        return 0, 1
+    import tensorflow as tf
+
+    context = tf.distribute.get_replica_context()
+    return context.replica_id_in_sync_group, context.num_replicas_in_sync
+
+
+def sum_over_replicas(value: Tensor) -> Tensor:
+    if replica_place()[1] == 1:
+        return value
+    import tensorflow as tf
+
+    return tf.distribute.get_replica_context().all_reduce("sum", tf.stop_gradient(value))

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from ssd_tf.config import LossConfig
-from ssd_tf.model.backend import Tensor
+from ssd_tf.model.backend import Tensor, sum_over_replicas
 from ssd_tf.model.boxes import centres_and_sizes, contains, decode, encode, iou
 from ssd_tf.model.matching import match_by_overlap, match_task_aligned
 
@@ -45,7 +45,8 @@ class DetectionLoss(keras.layers.Layer):
         class_loss, box_loss, total = (self._multibox if self.settings.background else self._focal)(
             outputs, targets
         )
-        total = ops.maximum(total, 1.0)
+        # Gradients are summed over devices, so each divides by the whole batch's total.
+        total = ops.maximum(sum_over_replicas(total), 1.0)
         return class_loss / total, self.settings.box_weight * box_loss / total
 
     def assign(self, outputs: dict[str, Tensor], objects: dict[str, Tensor]) -> Targets:

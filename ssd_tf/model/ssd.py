@@ -10,7 +10,7 @@ from keras import ops
 
 from ssd_tf.config import DEFAULT_PRESET, Config, load_config
 from ssd_tf.errors import UserError
-from ssd_tf.model.backend import ON_TENSORFLOW, Tensor
+from ssd_tf.model.backend import ON_TENSORFLOW, Tensor, replica_place
 from ssd_tf.model.layers import ConvBlock
 from ssd_tf.model.losses import DetectionLoss
 from ssd_tf.model.network import build_network
@@ -143,7 +143,8 @@ class SSD(keras.Model):
         else:
             step = ops.convert_to_tensor(self.optimizer.iterations)
         mosaic = step < round(MOSAIC_UNTIL * self._planned_steps) if self._planned_steps else True
-        config = self.config
+        config, (replica, replicas) = self.config, replica_place()
+        step = step * replicas + ops.cast(replica, step.dtype)
         batch = augment(
             images,
             _complete(objects),
@@ -176,7 +177,7 @@ class SSD(keras.Model):
         if self.config.train.optimizer == "sgd":
             # Caffe's decay is part of the gradient, so momentum builds on it; that of Keras's SGD is not.
             squares = sum(ops.sum(ops.square(block.kernel)) for block in self.blocks() if block.trainable)
-            losses.append(self.config.train.weight_decay / 2 * squares)
+            losses.append(self.config.train.weight_decay / 2 * squares / replica_place()[1])
         return sum(losses)
 
     def _fitted(self, images: Tensor) -> Tensor:

@@ -20,17 +20,14 @@ SHIPPED_MODEL = Path(__file__).parents[1] / "pretrained" / "edge320_voc.keras"
 def initialised(classes: Sequence[str], config: Config) -> SSD:
     """A model with the weights that `config.train.init` names."""
     init = config.train.init
-    if init == "none":
-        # Random weights have nothing worth protecting.
-        return SSD(classes, config.updated({"backbone_rate": 1.0, "frozen_blocks": 0}))
-    model = SSD(classes, config)
+    model = SSD(classes, config.adapted_to_init())
     if init == "imagenet":
         imagenet.load_imagenet(model.blocks("backbone"), imagenet.download(config.model.backbone))
     elif (Path(init) / imagenet.WEIGHTS_FILE).is_file():
         imagenet.load_imagenet(model.blocks("backbone"), Path(init) / imagenet.WEIGHTS_FILE)
     elif init == "voc" or Path(init).exists():
         copy_weights(load_model(SHIPPED_MODEL if init == "voc" else init), model)
-    else:
+    elif init != "none":
         raise UserError(f"{init} does not exist; start from voc, imagenet, none, a run or a .keras file.")
     return model
 

@@ -52,8 +52,10 @@ def match_detections(
     labels = [np.zeros(0, int)]
     for example, found, ids in zip(examples, detections, class_ids(detections, classes), strict=True):
         order = np.argsort(-found.confidence, kind="stable")
-        right, ignored = _match_photo(example, found.xyxy[order], ids[order], iou)
-        rows.append(np.stack([found.confidence[order], ids[order], right], 1)[~ignored & (ids[order] >= 0)])
+        claimed, ignored = match_photo(example, found.xyxy[order], ids[order], iou)
+        rows.append(
+            np.stack([found.confidence[order], ids[order], claimed >= 0], 1)[~ignored & (ids[order] >= 0)]
+        )
         labels.append(example.labels[~example.ignored])
     table = np.concatenate(rows)
     table = table[np.argsort(-table[:, 0], kind="stable")]
@@ -61,13 +63,13 @@ def match_detections(
     return Matches(table[:, 0], table[:, 1].astype(int), table[:, 2] > 0, counts)
 
 
-def _match_photo(
+def match_photo(
     example: Example, boxes: np.ndarray, ids: np.ndarray, iou: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(true positive, ignored) for detections in falling order of confidence."""
-    right = np.zeros(len(boxes), bool)
+    """(the object found or -1, ignored) for detections in falling order of confidence."""
+    claimed = np.full(len(boxes), -1)
     if not len(boxes) or not len(example.boxes):
-        return right, right.copy()
+        return claimed, claimed >= 0
     # Against a crowd, the overlap is the share of the detection that lies inside it.
     overlaps = mask.iou(to_xywh(boxes), to_xywh(example.pixel_boxes), example.crowd.astype(np.uint8))
     # The margin keeps an overlap of exactly one half a match, although boxes are stored as float32.
@@ -77,5 +79,6 @@ def _match_photo(
     best, hit = overlaps.argmax(axis=1), overlaps.any(axis=1)
     on_difficult = hit & example.ignored[best]
     claims = np.flatnonzero(hit & ~on_difficult)
-    right[claims[np.unique(best[claims], return_index=True)[1]]] = True
-    return right, on_difficult | (in_crowd & ~right)
+    objects, firsts = np.unique(best[claims], return_index=True)
+    claimed[claims[firsts]] = objects
+    return claimed, on_difficult | (in_crowd & (claimed < 0))

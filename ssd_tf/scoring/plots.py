@@ -1,14 +1,18 @@
-"""Precision against recall, a curve a class."""
+"""Pictures of an evaluation: precision against recall, the confusion matrix, and the worst photos."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ssd_tf.errors import UserError
+from ssd_tf.atomic import replacing
+from ssd_tf.data.sheets import TILE, draw_tile, tile_sheet
+from ssd_tf.scoring.mistakes import Mistakes
 from ssd_tf.scoring.scores import Scores
 
 MAX_CURVES = 20
+WORST = 8
 
 
 def plot_curves(scores: Scores, path: Path) -> None:
@@ -29,8 +33,46 @@ def plot_curves(scores: Scores, path: Path) -> None:
     labels = [f"{scores.per_class[name]:.1f}  {name}" for name in names]
     for text in figure.legend(lines, labels, loc="outside right upper", fontsize="small").get_texts():
         text.set_parse_math(False)  # a class may be called $5
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=120)
-    except (OSError, ValueError) as error:
-        raise UserError(f"{path} cannot be written ({error}); give a .png path that you can write.") from None
+    _save(figure, path)
+
+
+def plot_confusion(mistakes: Mistakes, classes: Sequence[str], path: Path) -> None:
+    counts = mistakes.confusion
+    side = min(3.5 + 0.35 * len(counts), 30)
+    figure = Figure(figsize=(side, side), layout="constrained")
+    axes = figure.subplots()
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set_xticks(range(len(counts)), [*classes, "(missed)"], rotation=90, parse_math=False)
+    axes.set_yticks(range(len(counts)), [*classes, "(nothing)"], parse_math=False)
+    axes.set(xlabel="Detected as", ylabel="Labelled as")
+    for row, column in zip(*counts.nonzero(), strict=True):
+        colour = "white" if shares[row, column] > 0.6 else "black"
+        axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize="small")
+    _save(figure, path)
+
+
+def draw_mistakes(mistakes: Mistakes, classes: Sequence[str], path: Path) -> None:
+    """The photos with the most misses, then those with the most confident false alarms."""
+    names, tiles = [*(f"missed {name}" for name in classes)], []
+    by_misses = sorted((p for p in mistakes.photos if len(p.missed)), key=lambda p: -len(p.missed))
+    for photo in by_misses[:WORST]:
+        example = photo.example
+        objects = [(example.boxes[index], example.labels[index], False) for index in photo.missed]
+        tiles.append(draw_tile(example.load((TILE, TILE)), objects, names, example.name))
+    alarmed = [photo for photo in mistakes.photos if len(photo.false_alarms)]
+    for photo in sorted(alarmed, key=lambda p: -p.false_alarms.confidence[0])[:WORST]:
+        example, found = photo.example, photo.false_alarms
+        boxes = found.xyxy / ([example.width, example.height] * 2)
+        names = [
+            f"false {label} {score:.2f}" for label, score in zip(found.labels, found.confidence, strict=True)
+        ]
+        objects = [(box, index, False) for index, box in enumerate(boxes)]
+        tiles.append(draw_tile(example.load((TILE, TILE)), objects, names, example.name))
+    with replacing(path) as draft:
+        tile_sheet(tiles or [draw_tile(np.zeros((1, 1, 3), np.uint8), [], [], "No mistakes")]).save(draft)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=120)

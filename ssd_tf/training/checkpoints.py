@@ -9,10 +9,10 @@ import io
 import json
 import math
 import signal
-import threading
 import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -23,6 +23,7 @@ from ssd_tf.errors import UserError
 from ssd_tf.model.ssd import SSD
 from ssd_tf.model.transfer import float32_copy
 from ssd_tf.training.calibration import calibrate
+from ssd_tf.training.cluster import is_chief
 from ssd_tf.training.optimizer import averaged_weights
 from ssd_tf.training.run import Run
 from ssd_tf.training.validation import validate
@@ -32,6 +33,11 @@ COLUMNS = ("epoch", "loss", "val_ap50", "val_ap75", "learning_rate", "seconds")
 VALIDATION_SHARE = 0.05
 # What they cost, counted in training photos: a part for each validation photo, and a fixed part.
 VALIDATION_COST = 0.3, 30
+
+
+def _merit(row: dict[str, float]) -> float:
+    """AP50 alone saturates on easy data, and on a few photos it peaks by luck."""
+    return row["val_ap50"] + row["val_ap75"] if "val_ap50" in row else -1
 
 
 class Checkpoints(keras.callbacks.Callback):
@@ -46,17 +52,25 @@ class Checkpoints(keras.callbacks.Callback):
         self._twin = float32_copy(model)  # Holds averaged weights, to validate or save them.
         self.rows: list[dict[str, float]] = []
         self._best_weights: list[np.ndarray] = []
-        self._interrupted = False
+        self.signalled = False
         self.set_model(model)
 
     @property
     def step(self) -> int:
         return int(self.model.optimizer.iterations.numpy())
 
+    @property
+    def finished(self) -> bool:
+        """Whether the run has had all its steps, or has run out of patience."""
+        patience = self.model.config.train.patience
+        if patience and self.rows and "val_ap50" in self.rows[-1]:
+            first_best = next(row for row in self.rows if _merit(row) == _merit(self.best_row()))
+            if self.rows[-1]["epoch"] - first_best["epoch"] >= patience:
+                return True
+        return self.step >= self.total_steps
+
     def best_row(self) -> dict[str, float]:
-        """The latest of the best. AP50 alone saturates on easy data, and on a few photos peaks by luck."""
-        scored = [row for row in reversed(self.rows) if "val_ap50" in row]
-        return max(scored, key=lambda row: row["val_ap50"] + row["val_ap75"])
+        return max(reversed(self.rows), key=_merit)
 
     def best_model(self) -> SSD:
         self._twin.set_weights(self._best_weights)
@@ -78,16 +92,26 @@ class Checkpoints(keras.callbacks.Callback):
         self.rows = state["rows"]
         self._publish(model_too=bool(self._best_weights))
 
-    def listen_for_signals(self) -> None:
+    @contextmanager
+    def listening_for_signals(self) -> Iterator[None]:
         """The first Ctrl-C or SIGTERM saves after the current step. A second Ctrl-C stops at once."""
 
         def note(*_: Any) -> None:
-            self._interrupted = True
+            self.signalled = True
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, note)
+        before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def stop_now(self) -> None:
+        """Saves and stops, unless the run is ending anyway."""
+        if not self.finished:
+            self._save()
+            raise KeyboardInterrupt
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._started = time.perf_counter()
@@ -95,11 +119,9 @@ class Checkpoints(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: dict[str, float]) -> None:
         self._require(math.isfinite(logs["loss"]))
         # A run resumed in mid-epoch repeats that epoch, so its last one is cut short.
-        if self.step >= self.total_steps:
-            self.model.stop_training = True
-        elif self._interrupted:
-            self._save()
-            raise KeyboardInterrupt
+        self.model.stop_training = self.step >= self.total_steps
+        if self.signalled and self.model.distribute_strategy.num_replicas_in_sync == 1:
+            self.stop_now()
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         row = {"epoch": epoch + 1, "loss": round(float(logs["loss"]), 4)}
@@ -118,6 +140,7 @@ class Checkpoints(keras.callbacks.Callback):
         logs.update({key: value for key, value in row.items() if key.startswith("val_")})
         self._save()
         self._publish(model_too=improved)
+        self.model.stop_training = self.finished
 
     def _groups(self) -> dict[str, Sequence[keras.Variable]]:
         return {"model": self.model.weights, "optimizer": self.model.optimizer.variables}
@@ -131,10 +154,13 @@ class Checkpoints(keras.callbacks.Callback):
         self._require(all(np.isfinite(array).all() for array in arrays.values()))
         arrays |= {f"best_{index}": weight for index, weight in enumerate(self._best_weights)}
         state = {"rows": self.rows, "best_weights": len(self._best_weights)}
-        with replacing(self.run.checkpoint) as draft, draft.open("wb") as stream:
-            np.savez(stream, state=json.dumps(state), **arrays)
+        if is_chief():
+            with replacing(self.run.checkpoint) as draft, draft.open("wb") as stream:
+                np.savez(stream, state=json.dumps(state), **arrays)
 
     def _publish(self, model_too: bool) -> None:
+        if not is_chief():
+            return
         if model_too:
             with replacing(self.run.model) as draft:
                 self.best_model().save(draft)

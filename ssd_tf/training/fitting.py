@@ -18,7 +18,7 @@ def prepare_fit(
     model: SSD, x: Any, batch_size: int | None, epochs: int, options: dict[str, Any]
 ) -> dict[str, Any]:
     """Plans the schedule, and gives `options` with the callbacks that validation needs."""
-    _keep_freed_memory()
+    keep_freed_memory()
     callbacks = list(options.get("callbacks") or [])
     if model.compiled:
         steps = options.get("steps_per_epoch") or _steps(x, batch_size)
@@ -45,7 +45,7 @@ def _steps(x: Any, batch_size: int | None) -> int | None:
     return None
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Stops glibc from handing each freed activation back to the kernel, only to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, top_pad, mmap_max = -1, -2, -4

@@ -93,8 +93,8 @@ class Run:
         write_whole(self.folder / "config.yaml", config.to_yaml().encode())
         write_whole(self.record, json.dumps(record, indent=2, ensure_ascii=False).encode())
 
-    def config(self, assignments: list[str]) -> Config:
-        return load_config(self.folder / "config.yaml", assignments)
+    def config(self) -> Config:
+        return load_config(self.folder / "config.yaml")
 
     def data(self) -> tuple[DataChoice, list[str]]:
         """The run's data, and its classes."""
@@ -116,8 +116,8 @@ def model_file(path: Path) -> Path:
     return Run(path).model if path.is_dir() else path
 
 
-def classes_to_keep(init: str) -> list[str] | None:
-    """The classes of the user's own model, if `init` names one. Their ids stay, for the sake of apps."""
+def earlier_model(init: str) -> tuple[Config, list[str]] | None:
+    """The config and classes of the user's own model, if `init` names one. Needs no TensorFlow."""
     path = Path(init)
     if init in ("voc", "imagenet", "none") or (path / "model.safetensors").is_file():
         return None
@@ -125,6 +125,7 @@ def classes_to_keep(init: str) -> list[str] | None:
         raise UserError(f"{init} does not exist; start from voc, imagenet, none, a run or a .keras file.")
     try:
         with zipfile.ZipFile(model_file(path)) as archive:
-            return json.loads(archive.read("config.json"))["config"]["classes"]
+            stored = json.loads(archive.read("config.json"))["config"]
+        return Config().updated(stored["config"], init), stored["classes"]
     except (zipfile.BadZipFile, KeyError, ValueError):
         raise UserError(f"{init} is not an ssd-tf model; give a run folder or its model.keras.") from None

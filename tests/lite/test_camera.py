@@ -199,3 +199,30 @@ def test_predict_takes_photos_and_folders(model, photo, tmp_path, capfd):
     records = [json.loads(line) for line in capfd.readouterr().out.splitlines()]
     assert [(r["path"], r["detections"][0]["box"]) for r in records] == [(str(photo), [100, 0, 200, 50])] * 2
     assert len(list((tmp_path / "out").iterdir())) == 2
+
+
+def test_prelabels_read_back_as_data(model, photo, tmp_path):
+    from ssd_tf import load_dataset
+
+    for threshold in ("0.5", "1"):  # The second finds nothing, and is kept all the same.
+        assert (
+            main(
+                [
+                    "predict",
+                    str(model),
+                    str(photo),
+                    "--prelabel",
+                    str(tmp_path / threshold),
+                    "--threshold",
+                    threshold,
+                ]
+            )
+            == 0
+        )
+    assert load_dataset(tmp_path / "0.5").split("all").examples[0].pixel_boxes[0].tolist() == [
+        100,
+        0,
+        200,
+        50,
+    ]
+    assert len(list((tmp_path / "1" / "Annotations").iterdir())) == 1

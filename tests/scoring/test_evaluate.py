@@ -51,9 +51,13 @@ def test_a_tflite_file_on_real_photos(shared, capsys):
 
 def test_scores_validation_by_default_and_plots(folder, tmp_path, capsys):
     found = results(tmp_path / "found.json", simple(*"ijky"))
-    report, _ = evaluate(capsys, found, "--data", folder, "--plot", tmp_path / "plots" / "curves.png")
+    report, _ = evaluate(capsys, found, "--data", folder, "--out", tmp_path / "plots")
     assert (report["split"], report["ap50"], report["per_class"]) == ("val", 50, {"cat": 50})
-    assert Image.open(tmp_path / "plots" / "curves.png").width > 500
+    assert report["confusion"] == [[3, 3], [0, 0]]
+    assert all(
+        Image.open(tmp_path / "plots" / name).width > 400
+        for name in ("curves.png", "confusion.png", "mistakes.jpg")
+    )
     assert main(["evaluate", str(found), "--data", str(folder), "--split", "test"]) == 0
     assert "2 photos (test), 2 objects" in capsys.readouterr().out
 
@@ -81,3 +85,20 @@ def test_mistakes(folder, tmp_path, capsys, model, more, message):
     results(tmp_path / "found.json", simple("a"))
     assert main(["evaluate", str(tmp_path / model), "--data", str(folder), *more]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_baseline_gates_a_release(folder, tmp_path, capsys):
+    better, worse = (
+        results(tmp_path / "a.json", simple(*"ijkl")),
+        results(tmp_path / "b.json", simple(*"ijk")),
+    )
+
+    def compare(new, old, *more):
+        return main(["evaluate", str(new), "--data", str(folder), "--baseline", str(old), *more])
+
+    assert compare(better, worse) == compare(worse, better, "--tolerance", "17") == 0
+    assert "regression" not in capsys.readouterr().out
+    assert compare(worse, better) == 1
+    assert "66.7   50.0   -16.7  cat  <- regression" in capsys.readouterr().out
+    assert compare(worse, better, "--json") == 1
+    assert json.loads(capsys.readouterr().out)["regressions"] == ["cat"]

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -13,6 +14,10 @@ import pytest
 
 import ssd_tf
 from ssd_tf.cli import main
+from ssd_tf.data.synthetic import write_demo_dataset
+from ssd_tf.model.ssd import SSD
+from ssd_tf.training.checkpoints import Checkpoints
+from ssd_tf.training.run import Run
 
 # Most of the backbone is frozen, which shortens the tracing of the training step.
 SMALL = ["--set", "image_size=96", "batch_size=4", "frozen_blocks=44"]
@@ -88,11 +93,8 @@ def test_the_run_folder_holds_the_best_model_and_its_story(story, shapes, capsys
 
 
 def test_resuming_restores_every_variable(story, tmp_path):
-    from ssd_tf.training.checkpoints import Checkpoints
-    from ssd_tf.training.run import Run
-
     run = Run(shutil.copytree(story["run"], tmp_path / "copy"))
-    model = ssd_tf.SSD(run.data()[1], run.config([]))
+    model = ssd_tf.SSD(run.data()[1], run.config())
     model.compile()
     model.plan(EPOCHS * STEPS)
     model.optimizer.build(model.trainable_variables)
@@ -116,8 +118,6 @@ def test_resume_refuses_other_settings_and_new_classes(story, shapes, tmp_path, 
 
 
 def test_a_broken_loss_stops_the_run_and_keeps_the_checkpoint(story, tmp_path, monkeypatch, capsys):
-    from ssd_tf.model.ssd import SSD
-
     run = shutil.copytree(story["run"], tmp_path / "copy")
     before, true_loss = (run / "last.npz").read_bytes(), SSD.compute_loss
     monkeypatch.setattr(SSD, "compute_loss", lambda *args, **kwargs: true_loss(*args, **kwargs) * np.nan)
@@ -135,3 +135,39 @@ def test_export_finds_the_latest_run_and_asks_for_data_once_moved(story, tmp_pat
 
     assert main(["export", str(shutil.copy(run / "model.keras", tmp_path)), "--int8"]) == 2
     assert "--data" in capsys.readouterr().err
+
+
+def test_a_run_continued_on_more_data_keeps_its_ids_and_settings_and_repeats(story, shapes, tmp_path):
+    more = write_demo_dataset(tmp_path / "more", seed=1, train=8, val=2, test=0, size=(160, 128))
+    for label in (more / "Annotations").iterdir():
+        label.write_bytes(re.sub(rb"<name>\w+", b"<name>aardvark", label.read_bytes(), count=1))
+    command = [
+        "train",
+        "--data",
+        str(shapes),
+        "--data",
+        str(more),
+        "--init",
+        str(story["run"]),
+        "--epochs",
+        "2",
+    ]
+    assert main([*command, "--out", str(tmp_path / "a"), "--tensorboard"]) == 0
+    assert main([*command, "--out", str(tmp_path / "b")]) == 0
+
+    old, new, again = map(ssd_tf.load_model, (story["run"], tmp_path / "a", tmp_path / "b"))
+    assert new.classes == [*old.classes, "aardvark"]
+    assert (new.config.model.image_size, saved_step(tmp_path / "a")) == (96, 2 * 10)
+    assert all(np.array_equal(*pair) for pair in zip(new.get_weights(), again.get_weights(), strict=True))
+    (events,) = (tmp_path / "a" / "tensorboard").glob("validation/events*")
+    assert b"epoch_ap50" in events.read_bytes()
+
+
+def test_patience_ends_a_run_that_no_longer_improves(tmp_path):
+    model = ssd_tf.SSD(["a"], ssd_tf.load_config(assignments=["patience=2", "image_size=64"]))
+    model.compile()
+    checkpoints, verdicts = Checkpoints(Run(tmp_path), model, None, (32, 8), 1000), []
+    for epoch, ap in enumerate([10, 30, 20, 40, 40, None, 35], start=1):
+        checkpoints.rows.append({"epoch": epoch} | ({"val_ap50": ap, "val_ap75": 0} if ap else {}))
+        verdicts.append(checkpoints.finished)
+    assert verdicts == [False] * 6 + [True]
