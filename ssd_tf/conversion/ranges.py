@@ -47,10 +47,7 @@ def prepare_for_int8(model: SSD, images: np.ndarray) -> Limits:
         for layer in members:
             if isinstance(layer, ConvBlock | keras.layers.Add):
                 measured = statistics[layer.name]
-                limits[layer.name] = (
-                    float(np.median(measured.low.min(1))),
-                    float(np.median(measured.high.max(1))),
-                )
+                limits[layer.name] = -float(_usual(-measured.low.min(1))), float(_usual(measured.high.max(1)))
     producers = {id(layer.output): layer for layer in model.layers}
     for block in model.blocks():
         if (source := producers.get(id(block.input))) and source.name in statistics:
@@ -58,6 +55,11 @@ def prepare_for_int8(model: SSD, images: np.ndarray) -> Limits:
     if not model.postprocess.background:
         limits |= {block.name: (-SIGMOID_REACH, SIGMOID_REACH) for block in model.blocks("logits")}
     return {name: (low, high) for name, (low, high) in limits.items() if high > low}
+
+
+def _usual(extremes: np.ndarray) -> np.ndarray:
+    """What nine photos in ten stay within."""
+    return np.quantile(extremes, 0.9, axis=0)
 
 
 def _measure(model: SSD, images: np.ndarray) -> dict[str, _Statistics]:
@@ -112,10 +114,9 @@ def _equalise(
     members: list[keras.Layer], consumers: list[ConvBlock], statistics: dict[str, _Statistics]
 ) -> None:
     measured = [statistics[member.name] for member in members]
-    reach = np.max([np.maximum(-each.low, each.high).max(0) for each in measured], 0)
-    share = np.maximum(reach / max(reach.max(), 1e-9), _LEAST_SHARE)
-    # A dense kernel has one range for all its inputs, so the unevenness is split with it.
-    divisor = share if all(consumer.depthwise for consumer in consumers) else np.sqrt(share)
+    reach = np.max([_usual(np.maximum(-each.low, each.high)) for each in measured], 0)
+    # Only half-way: a kernel has one range for all its inputs too, and a quiet channel may yet fire.
+    divisor = np.sqrt(np.maximum(reach / max(reach.max(), 1e-9), _LEAST_SHARE))
     for member, each in zip(members, measured, strict=True):
         statistics[member.name] = _Statistics(each.low / divisor, each.high / divisor, each.mean / divisor)
         if isinstance(member, ConvBlock):
