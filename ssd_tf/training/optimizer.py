@@ -15,7 +15,7 @@ PLANNED = "planned"
 
 def default_epochs(photos: int) -> int:
     """More photos need more steps, but far from in proportion."""
-    return min(max(round(2400 / math.sqrt(photos)), 20), 300)
+    return min(max(round(1800 / math.sqrt(photos)), 20), 300)
 
 
 def make_optimizer(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:

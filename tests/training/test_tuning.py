@@ -59,4 +59,4 @@ def test_fitted_priors_reach_a_rare_small_class():
 
 
 def test_epochs_fall_as_the_data_grows():
-    assert [default_epochs(photos) for photos in (5, 256, 3600, 100_000)] == [300, 150, 40, 20]
+    assert [default_epochs(photos) for photos in (5, 225, 3600, 100_000)] == [300, 120, 30, 20]
