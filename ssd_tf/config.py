@@ -96,7 +96,7 @@ class TrainConfig:
 
 @dataclass(frozen=True)
 class DetectConfig:
-    score_floor: float = _within(0.05, 0, 1)
+    score_floor: float = _within(0.02, 0, 1)
     iou: float = _within(0.5, 0.01, 1)
     max_detections: int | None = _within(None, 1, 10_000)
 

@@ -199,7 +199,7 @@ class SSD(keras.Model):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SSD":
         if config["format"] > FORMAT_VERSION:
             raise UserError("This model was saved by a newer ssd-tf; upgrade to open it.")
-        backbone = keras.saving.deserialize_keras_object(config.get("backbone"), custom_objects)
+        backbone = keras.saving.deserialize_keras_object(config["backbone"], custom_objects)
         return cls(config["classes"], Config().updated(config["config"]), backbone, config["name"])
 
 
