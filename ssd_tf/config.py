@@ -75,6 +75,7 @@ class AugmentConfig:
     scale: tuple[float, float] = _within((0.62, 1.6), 0.1, 10)
     aspect: float = _within(1.3, 1, 4)
     mosaic: float = _within(0.5, 0, 1)
+    adapt: bool = True
     mirror: bool = True
     colour: float = _within(1.0, 0, 2)
 

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from ssd_tf.config import DEFAULT_PRESET, Config, load_config
+from ssd_tf.config import DEFAULT_PRESET, AugmentConfig, Config, load_config
 from ssd_tf.errors import UserError
 from ssd_tf.model.backend import ON_TENSORFLOW, Tensor, replica_place
 from ssd_tf.model.layers import ConvBlock
@@ -65,6 +65,7 @@ class SSD(keras.Model):
         # XLA is several times slower on a CPU, and has neither NMS nor shapes that follow the data.
         self.supports_jit = not ON_TENSORFLOW
         self._planned_steps: int | None = None
+        self.augmentation: AugmentConfig | None = None  # The config's, once suited to the training data.
 
     @classmethod
     def from_preset(
@@ -148,7 +149,7 @@ class SSD(keras.Model):
         batch = augment(
             images,
             _complete(objects),
-            config.augment,
+            self.augmentation or config.augment,
             config.model.image_size,
             config.train.seed,
             step,

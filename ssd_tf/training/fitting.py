@@ -8,9 +8,12 @@ from typing import Any
 
 import keras
 
+from ssd_tf.data.unbatch import unbatch
 from ssd_tf.model.backend import ON_TENSORFLOW
 from ssd_tf.model.ssd import SSD
+from ssd_tf.training.adaptation import suited_augmentation
 
+_SAMPLE_BATCHES = 16
 _SET_THE_RATE = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -27,6 +30,10 @@ def prepare_fit(
             constant_rate=any(isinstance(callback, _SET_THE_RATE) for callback in callbacks),
             continuing=bool(options.get("initial_epoch")),
         )
+    if model.augmentation is None and hasattr(x, "as_numpy_iterator"):
+        sample = x.take(_SAMPLE_BATCHES).as_numpy_iterator()
+        examples = [example for batch in sample for example in unbatch(*batch, keep_pixels=False)]
+        model.augmentation = suited_augmentation(model.config.augment, examples)
     batches = options.get("validation_data")
     if batches is not None and ON_TENSORFLOW and hasattr(batches, "as_numpy_iterator"):
         from ssd_tf.training.validation import CalibrateScores, LogAP

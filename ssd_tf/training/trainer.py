@@ -10,6 +10,7 @@ from ssd_tf.data.dataset import Dataset
 from ssd_tf.errors import UserError
 from ssd_tf.model.detector import keras_detector
 from ssd_tf.model.ssd import SSD
+from ssd_tf.training.adaptation import suited_augmentation
 from ssd_tf.training.checkpoints import Checkpoints
 from ssd_tf.training.cluster import is_chief
 from ssd_tf.training.distribution import choose_strategy, fit_replicas, replicated
@@ -32,6 +33,7 @@ def train(
     epochs = config.train.epochs or by_steps or default_epochs(len(data.train))
     resuming = run.checkpoint.exists()
     model = replicated(_new_model(config.updated({"epochs": epochs}), data, resuming), strategy)
+    model.augmentation = suited_augmentation(config.augment, data.train.examples)
     with strategy.scope():
         optimizer = make_optimizer(model, config.train, steps * epochs)
         optimizer.name = "resumable"  # `fit` would replace a planned one, and with it the restored state.

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from ssd_tf import SSD, fit_priors, load_config
+from ssd_tf.config import AugmentConfig
 from ssd_tf.data.records import Example, Split
 from ssd_tf.model.boxes import iou
 from ssd_tf.scoring import Matches
+from ssd_tf.training.adaptation import suited_augmentation
 from ssd_tf.training.calibration import calibrate, fit_calibration
 from ssd_tf.training.optimizer import default_epochs
 
@@ -60,3 +62,16 @@ def test_fitted_priors_reach_a_rare_small_class():
 
 def test_epochs_fall_as_the_data_grows():
     assert [default_epochs(photos) for photos in (5, 225, 3600, 100_000)] == [300, 120, 30, 20]
+
+
+@pytest.mark.parametrize(
+    ("spread", "settings", "mosaic"),
+    [(0.1, {}, 0), (0.6, {}, 0.5), (0.1, {"adapt": False}, 0.5), (0.1, {"mosaic": 0.25}, 0.25)],
+)
+def test_augmentation_is_gentle_where_each_class_keeps_to_one_size(spread, settings, mosaic):
+    labels = np.arange(200, dtype="int32") % 2
+    sides = np.where(labels, 0.02, 0.2) * np.exp(np.random.default_rng(0).normal(0, spread, 200))
+    boxes = np.outer(sides, [0, 0, 1, 1]).astype("float32")
+    examples = [Example(Path(), 9, 9, boxes, labels, labels < 0, labels < 0)]
+    assert suited_augmentation(AugmentConfig(**settings), examples).mosaic == mosaic
+    assert suited_augmentation(AugmentConfig(), []) == AugmentConfig()
