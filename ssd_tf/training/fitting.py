@@ -32,7 +32,9 @@ def prepare_fit(
         )
     if model.augmentation is None and hasattr(x, "as_numpy_iterator"):
         sample = x.take(_SAMPLE_BATCHES).as_numpy_iterator()
-        examples = [example for batch in sample for example in unbatch(*batch, keep_pixels=False)]
+        examples = [
+            example for images, objects in sample for example in unbatch(images, objects, keep_pixels=False)
+        ]
         model.augmentation = suited_augmentation(model.config.augment, examples)
     batches = options.get("validation_data")
     if batches is not None and ON_TENSORFLOW and hasattr(batches, "as_numpy_iterator"):
