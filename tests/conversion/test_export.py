@@ -7,12 +7,13 @@ import tensorflow as tf
 
 import ssd_tf
 from ssd_tf import SSD, Detector, UserError, export_tflite, load_config
-from ssd_tf.conversion import tflite
+from ssd_tf.conversion import ranges, tflite
 from ssd_tf.conversion.ranges import prepare_for_int8
 from ssd_tf.data.records import Split
 from ssd_tf.lite.images import load_image
 from ssd_tf.model.boxes import iou
 from ssd_tf.model.detector import keras_detector
+from ssd_tf.model.layers import ConvBlock
 from ssd_tf.model.transfer import SHIPPED_MODEL, float32_copy
 
 CLASSES = ["café", "two words", "3rd"]
@@ -108,7 +109,8 @@ def test_the_cap_on_detections_follows_the_data(eager, tmp_path):
     assert report.contract["outputs"][0]["shape"] == [1, 600, 4]
 
 
-def test_preparing_for_int8_keeps_the_function_and_evens_the_channels(data):
+def test_preparing_for_int8_keeps_the_function_and_evens_the_channels(data, monkeypatch):
+    monkeypatch.setattr(ranges, "_cancel_rounding", lambda *_: None)  # It is exact only once rounded.
     model, images = float32_copy(ssd_tf.load_model(SHIPPED_MODEL), image_size=96), data.val.photos(96)
     images = np.array([images[index] for index in range(8)])
     probe = keras.Model(model.input, model.get_layer("backbone_blocks_2_5_pw_exp").output)
@@ -119,8 +121,16 @@ def test_preparing_for_int8_keeps_the_function_and_evens_the_channels(data):
 
     before, uneven = model(images)["logits"], unevenness()
     prepare_for_int8(model, images)
-    assert np.abs(model(images)["logits"] - before).mean() < 0.1
+    assert np.abs(model(images)["logits"] - before).max() < 0.01
     assert unevenness() < 0.7 * uneven
+
+
+def test_the_bias_cancels_the_mean_rounding_error():
+    block = ConvBlock(1, norm=False)
+    block.build((1, 1, 1, 2))
+    block.assign(kernel=np.reshape([127, 0.4], (1, 1, 2, 1)))  # The second weight rounds to 0.
+    ranges._cancel_rounding(block, np.array([3.0, 10.0]))
+    assert block.values()["bias"] == pytest.approx([4])
 
 
 def test_a_collapsed_export_fails_and_leaves_the_old_file(eager, data, tmp_path, monkeypatch):

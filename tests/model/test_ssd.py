@@ -122,11 +122,11 @@ images[:, 13:51, 13:45] = 255
 objects = {"boxes": np.float32([[[0.2, 0.2, 0.7, 0.8]]] * 4), "labels": np.zeros((4, 1), "int32")}
 pixels = keras.Input((64, 64, 3))
 tiny = keras.Model(pixels, keras.layers.Conv2D(8, 8, 8)(pixels / 255))
-paper = {"backbone": tiny, "sizes": [0.5, 0.7], "ratios": [[2]], "steps": None, "learning_rate": 0.01}
+paper = {"backbone": tiny, "sizes": [0.5, 0.7], "ratios": [[2]], "steps": None}
 for preset, settings in {"edge320": {"frozen_blocks": 40}, "ssd300": paper}.items():
     model = ssd_tf.SSD.from_preset(preset, classes=["box"], image_size=64, **settings)
     model.compile()
-    losses = model.fit(images, objects, batch_size=4, epochs=40, verbose=0).history["loss"]
+    losses = model.fit(images, objects, batch_size=4, epochs=150, verbose=0).history["loss"]
     assert np.mean(losses[-5:]) < 0.9 * np.mean(losses[:5]), losses
     assert np.isfinite(model.evaluate(images, objects, verbose=0))
 print(keras.backend.backend())
