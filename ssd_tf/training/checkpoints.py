@@ -64,7 +64,7 @@ class Checkpoints(keras.callbacks.Callback):
         """Whether the run has had all its steps, or has run out of patience."""
         patience = self.model.config.train.patience
         if patience and self.rows and "val_ap50" in self.rows[-1]:
-            first_best = next(row for row in self.rows if _merit(row) == _merit(self.best_row()))
+            first_best = max(self.rows, key=_merit)
             if self.rows[-1]["epoch"] - first_best["epoch"] >= patience:
                 return True
         return self.step >= self.total_steps
