@@ -85,7 +85,8 @@ def _assignments(args: argparse.Namespace) -> list[str]:
 def _new(args: argparse.Namespace) -> "tuple[Run, Config, DataChoice, Dataset]":
     from ssd_tf.config import DEFAULT_PRESET, assigned, load_config
     from ssd_tf.data.synthetic import write_demo_dataset
-    from ssd_tf.training.run import DataChoice, Run, earlier_model
+    from ssd_tf.training.run import DataChoice, Run
+    from ssd_tf.training.start import earlier_model
 
     config = load_config(args.config or DEFAULT_PRESET, _assignments(args))
     # Class ids stay, for the sake of apps; and the earlier weights fit only their own architecture.

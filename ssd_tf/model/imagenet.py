@@ -10,13 +10,13 @@ from safetensors.numpy import load_file
 from ssd_tf.errors import UserError
 from ssd_tf.model.backbones import DEVIATION, MEAN, PIXEL_CENTRE
 from ssd_tf.model.layers import NORM_EPSILON, ConvBlock
+from ssd_tf.training.start import WEIGHTS_FILE
 
 REPOSITORIES = {
     "mobilenet_v4": "timm/mobilenetv4_conv_small.e2400_r224_in1k",
     "mobilenet_v2": "timm/mobilenetv2_100.ra_in1k",
     "vgg16": "timm/vgg16.tv_in1k",
 }
-WEIGHTS_FILE = "model.safetensors"
 _NORM_NAMES = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
 
 

@@ -11,8 +11,11 @@ from ssd_tf.config import Config
 from ssd_tf.data.classes import class_key
 from ssd_tf.errors import UserError
 from ssd_tf.model import imagenet
+from ssd_tf.model.layers import ConvBlock
 from ssd_tf.model.loading import load_model
+from ssd_tf.model.priors import cell_shapes
 from ssd_tf.model.ssd import SSD
+from ssd_tf.training.start import WEIGHTS_FILE, kind_of_start
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "pretrained" / "edge320_voc.keras"
 
@@ -21,14 +24,15 @@ def initialised(classes: Sequence[str], config: Config) -> SSD:
     """A model with the weights that `config.train.init` names."""
     init = config.train.init
     model = SSD(classes, config.adapted_to_init())
-    if init == "imagenet":
-        imagenet.load_imagenet(model.blocks("backbone"), imagenet.download(config.model.backbone))
-    elif (Path(init) / imagenet.WEIGHTS_FILE).is_file():
-        imagenet.load_imagenet(model.blocks("backbone"), Path(init) / imagenet.WEIGHTS_FILE)
-    elif init == "voc" or Path(init).exists():
-        copy_weights(load_model(SHIPPED_MODEL if init == "voc" else init), model)
-    elif init != "none":
-        raise UserError(f"{init} does not exist; start from voc, imagenet, none, a run or a .keras file.")
+    match kind_of_start(init):
+        case "imagenet":
+            imagenet.load_imagenet(model.blocks("backbone"), imagenet.download(config.model.backbone))
+        case "backbone folder":
+            imagenet.load_imagenet(model.blocks("backbone"), Path(init, WEIGHTS_FILE))
+        case "voc":
+            copy_weights(load_model(SHIPPED_MODEL), model)
+        case "own model":
+            copy_weights(load_model(init), model)
     return model
 
 
@@ -58,8 +62,29 @@ def copy_weights(source: SSD, target: SSD) -> None:
                     block.assign(**{name: value.reshape(*value.shape[:-2], -1)})
         elif old and old["kernel"].shape == new["kernel"].shape:
             block.assign(**old)
+            if block.name.startswith("offsets"):
+                _keep_boxes(block, source, target)
     if source.config.model.backbone == "vgg16":
         target.get_layer("conv4_3_norm").set_weights(source.get_layer("conv4_3_norm").get_weights())
+
+
+def _keep_boxes(offsets: ConvBlock, source: SSD, target: SSD) -> None:
+    """Makes a block that was copied from `source` predict the same boxes from `target`'s priors.
+
+    A network sees pixels, but priors are shares of the image, so another input size changes them too.
+    """
+    level = int(offsets.name.rpartition("_")[2])
+
+    def pixels(model: SSD) -> np.ndarray:
+        shapes = cell_shapes(model.config.priors, len(model.blocks("offsets")))[level]
+        return np.array(shapes) * model.config.model.image_size
+
+    ratio = pixels(source) / pixels(target)  # [priors a cell, 2]
+    old, new = source.config.priors.variances, target.config.priors.variances
+    gain = np.hstack([ratio * old[0] / new[0], np.full_like(ratio, old[1] / new[1])]).ravel()
+    shift = np.hstack([0 * ratio, np.log(ratio) / new[1]]).ravel()
+    values = offsets.values()
+    offsets.assign(kernel=values["kernel"] * gain, bias=values["bias"] * gain + shift)
 
 
 def _score_columns(model: SSD) -> list[str | None]:
@@ -77,11 +102,20 @@ def float32_copy(model: SSD, **settings: Any) -> SSD:
     try:
         config = model.config.updated(settings, "The export").to_dict()
         copy = SSD.from_config(_in_float32(model.get_config()) | {"config": config})
+        for layer in copy.layers:
+            if layer.weights:
+                layer.set_weights(model.get_layer(layer.name).get_weights())
+    except ValueError:
+        if "image_size" not in settings:
+            raise
+        raise UserError(
+            f"This model's layers do not fit an input of {settings['image_size']}; export it at the "
+            f"{model.config.model.image_size} that it was trained at."
+        ) from None
     finally:
         keras.config.set_dtype_policy(policy)
-    for layer in copy.layers:
-        if layer.weights:
-            layer.set_weights(model.get_layer(layer.name).get_weights())
+    for block in copy.blocks("offsets"):
+        _keep_boxes(block, model, copy)
     return copy
 
 

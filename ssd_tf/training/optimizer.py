@@ -18,21 +18,27 @@ def default_epochs(photos: int) -> int:
     return min(max(round(1800 / math.sqrt(photos)), 20), 300)
 
 
-def make_optimizer(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:
-    """The config's optimiser. Its rate is constant unless the run's number of `steps` is known."""
-    return _sgd(config, steps) if config.optimizer == "sgd" else _adamw(model, config, steps)
+def make_optimizer(
+    model: keras.Model, config: TrainConfig, steps: int | None, final: bool = False
+) -> keras.optimizers.Optimizer:
+    """The config's optimiser. Its rate is constant unless the run's number of `steps` is known.
+
+    `fit` replaces it with one that is planned for that call, unless it is `final`.
+    """
+    name = None if final else PLANNED
+    return _sgd(config, steps, name) if config.optimizer == "sgd" else _adamw(model, config, steps, name)
 
 
-def _sgd(config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:
+def _sgd(config: TrainConfig, steps: int | None, name: str | None) -> keras.optimizers.Optimizer:
     """The paper's: a tenth of the rate after 80,000 of 120,000 steps, and a hundredth after 100,000."""
     rate = config.learning_rate
     if steps:
         last_steps = [steps * 2 // 3 - 1, steps * 5 // 6 - 1]
         rate = keras.optimizers.schedules.PiecewiseConstantDecay(last_steps, [rate, rate / 10, rate / 100])
-    return keras.optimizers.SGD(rate, momentum=0.9, name=PLANNED)
+    return keras.optimizers.SGD(rate, momentum=0.9, name=name)
 
 
-def _adamw(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.optimizers.Optimizer:
+def _adamw(model: keras.Model, config: TrainConfig, steps: int | None, name: str | None) -> keras.optimizers.Optimizer:
     """With a warm-up, a cosine fall, and weights averaged over a fiftieth of the run."""
     rate = config.learning_rate
     if steps:
@@ -47,7 +53,7 @@ def _adamw(model: keras.Model, config: TrainConfig, steps: int | None) -> keras.
         global_clipnorm=10.0,
         use_ema=True,
         ema_momentum=1 - 1 / max((steps or 0) / 50, 1),
-        name=PLANNED,
+        name=name,
     )
     exempt_from_decay(optimizer, model)
     return optimizer

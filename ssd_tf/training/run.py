@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -114,18 +113,3 @@ def model_file(path: Path) -> Path:
     if path.is_dir() and not Run(path).model.is_file():
         raise UserError(f"{path} has no {MODEL_FILE}; give a run that has finished an epoch.")
     return Run(path).model if path.is_dir() else path
-
-
-def earlier_model(init: str) -> tuple[Config, list[str]] | None:
-    """The config and classes of the user's own model, if `init` names one. Needs no TensorFlow."""
-    path = Path(init)
-    if init in ("voc", "imagenet", "none") or (path / "model.safetensors").is_file():
-        return None
-    if not path.exists():
-        raise UserError(f"{init} does not exist; start from voc, imagenet, none, a run or a .keras file.")
-    try:
-        with zipfile.ZipFile(model_file(path)) as archive:
-            stored = json.loads(archive.read("config.json"))["config"]
-        return Config().updated(stored["config"], init), stored["classes"]
-    except (zipfile.BadZipFile, KeyError, ValueError):
-        raise UserError(f"{init} is not an ssd-tf model; give a run folder or its model.keras.") from None

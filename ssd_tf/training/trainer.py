@@ -35,9 +35,7 @@ def train(
     model = replicated(_new_model(config.updated({"epochs": epochs}), data, resuming), strategy)
     model.augmentation = suited_augmentation(config.augment, data.train.examples)
     with strategy.scope():
-        optimizer = make_optimizer(model, config.train, steps * epochs)
-        optimizer.name = "resumable"  # `fit` would replace a planned one, and with it the restored state.
-        model.compile(optimizer)
+        model.compile(make_optimizer(model, config.train, steps * epochs, final=True))
         model.plan(steps * epochs)
         model.optimizer.build(model.trainable_variables)
 
