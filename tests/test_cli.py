@@ -4,6 +4,8 @@ import sys
 import pytest
 
 from ssd_tf.cli import COMMANDS, main
+from tests.data import writers
+from tests.data.kit import photos, simple
 
 
 def test_help_and_the_package_import_nothing_heavy():
@@ -44,3 +46,12 @@ def test_a_mistake_gets_one_sentence_and_changes_nothing(arguments, message, tmp
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["notes.txt", "used"]
+
+
+def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
+    writers.voc(photos(tmp_path, simple("a")), simple("a"))
+    command = [sys.executable, "-m", "ssd_tf", "check-data", tmp_path, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
