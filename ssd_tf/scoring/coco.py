@@ -1,13 +1,10 @@
-"""COCO AP, computed by pycocotools."""
+"""COCO AP, computed by faster-coco-eval, which gives pycocotools' figures several times sooner."""
 
-import io
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
-from pycocotools.coco import COCO
-from pycocotools.cocoeval import COCOeval
+from faster_coco_eval import COCO, COCOeval_faster
 
 from ssd_tf.data.records import Example
 from ssd_tf.lite.detections import Detections
@@ -27,19 +24,18 @@ def coco_ap(
         for box, label, ignored, crowd in zip(
             boxes, example.labels.tolist(), example.ignored, example.crowd, strict=True
         ):
-            # pycocotools has no "difficult", but it ignores an object whose area is out of range.
+            # COCO has no "difficult", but it ignores an object whose area is out of range.
             truths.append(_entry(photo, label, box, area=-1 if ignored else 1, iscrowd=int(crowd)))
         for box, label, confidence in zip(
             to_xywh(result.xyxy).tolist(), ids.tolist(), result.confidence.tolist(), strict=True
         ):
             if label >= 0:
                 found.append(_entry(photo, label, box, area=1, score=confidence))
-    with redirect_stdout(io.StringIO()):
-        evaluation = COCOeval(*(_index(e, len(examples), len(classes)) for e in (truths, found)), "bbox")
-        evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, 2]], ["all"]
-        evaluation.params.maxDets = [max(len(found), 1)]  # its usual 100 would cut crowded photos short
-        evaluation.evaluate()
-        evaluation.accumulate()
+    evaluation = COCOeval_faster(*(_index(e, len(examples), len(classes)) for e in (truths, found)), "bbox")
+    evaluation.params.areaRng, evaluation.params.areaRngLbl = [[0, 2]], ["all"]
+    evaluation.params.maxDets = [max(len(found), 1)]  # its usual 100 would cut crowded photos short
+    evaluation.evaluate()
+    evaluation.accumulate()
     precision = 100 * evaluation.eval["precision"][..., 0, 0]  # [IoU, recall, class]
     return precision.mean(axis=(0, 1)), precision[0].mean(axis=0)
 

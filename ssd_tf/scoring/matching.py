@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pycocotools import mask
+from faster_coco_eval import mask
 
 from ssd_tf.data.classes import class_key
 from ssd_tf.data.records import Example
