@@ -21,7 +21,7 @@ BENCHMARK_FRAMES = 300
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", type=Path, metavar="FILE", help="a .tflite detector (default: the shipped one)")
+    add("--model", type=Path, metavar="FILE", help="a .tflite file, or small, medium (the default) or large")
     add("--labels", type=Path, metavar="FILE", help="class names, for a model that has none inside")
     add(
         "--source",

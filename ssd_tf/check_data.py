@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import tempfile
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,8 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from dataclasses import asdict
-
     from ssd_tf.config import load_config
     from ssd_tf.data import survey
     from ssd_tf.data.dataset import load_dataset
@@ -88,8 +87,10 @@ def _show(report: dict[str, Any], data: "Dataset", config: "Config") -> None:
 def _draw(data: "Dataset", split: "Split", config: "Config", folder: Path) -> list[Path]:
     from ssd_tf.data import sheets
     from ssd_tf.models import import_tensorflow
+    from ssd_tf.training.adaptation import suited_augmentation
 
     import_tensorflow()
+    config = replace(config, augment=suited_augmentation(config.augment, data.train.examples))
     examples = sheets.pick(split, {problem.photo for problem in data.problems})
     pictures = {
         folder / "labelled.png": sheets.labelled_sheet(examples, data.classes),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ssd_tf.cli import run_command
 from ssd_tf.errors import UserError
+from ssd_tf.lite.shipped import model_path
 
 if TYPE_CHECKING:
     from ssd_tf.data.dataset import Dataset
@@ -19,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "model",
-        type=Path,
+        type=model_path,
         metavar="MODEL",
-        help="a run, a .keras or .tflite file, or detections as COCO JSON",
+        help="a run, a .keras or .tflite file, small, medium or large, or detections as COCO JSON",
     )
     add(
         "--data", action="append", metavar="PATH", help="labelled photos (default: the run's own); repeatable"
@@ -35,7 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="draw the curves, the confusion matrix and the worst photos here",
     )
     add("--threshold", type=float, default=0.5, metavar="T", help="for counting mistakes (default: 0.5)")
-    add("--baseline", type=Path, metavar="OLD", help="compare with this model, and exit 1 on a regression")
+    add(
+        "--baseline",
+        type=model_path,
+        metavar="OLD",
+        help="compare with this model, and exit 1 on a regression",
+    )
     add(
         "--tolerance",
         type=float,

@@ -8,7 +8,9 @@ from ssd_tf.lite import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a run folder, a .keras or a .tflite file")
+    parser.add_argument(
+        "model", type=Path, metavar="MODEL", help="a run, a .keras or .tflite file, or small, medium or large"
+    )
     parser.add_argument("photos", type=Path, nargs="+", metavar="PHOTO_OR_FOLDER")
     parser.add_argument("--out", type=Path, metavar="DIR", help="save annotated copies in this folder")
     parser.add_argument(

@@ -1,22 +1,15 @@
 """Contact sheets: the labels as they were read, and the photos as training sees them."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from ssd_tf.config import Config
 from ssd_tf.data.records import Example, Split
-from ssd_tf.lite.drawing import FONT, class_colour
+from ssd_tf.data.tiles import TILE, draw_tile, object_marks, tile_sheet
 
-TILE = 360
-CAPTION = 18
-COLUMNS = 4
 PHOTOS = 16
-_GREY = (190, 190, 190)
-
-Objects = Iterable[tuple[np.ndarray, int, bool]]  # box, label, ignored
 
 
 def pick(split: Split, suspects: set[str]) -> list[Example]:
@@ -29,12 +22,16 @@ def pick(split: Split, suspects: set[str]) -> list[Example]:
 
 
 def labelled_sheet(examples: Sequence[Example], classes: Sequence[str]) -> Image.Image:
-    """Ignored boxes are grey."""
-    tiles = []
-    for example in examples:
-        objects = zip(example.boxes, example.labels.tolist(), example.ignored, strict=True)
-        tiles.append(draw_tile(example.load((TILE, TILE)), objects, classes, example.name))
-    return tile_sheet(tiles)
+    return tile_sheet(
+        [
+            draw_tile(
+                each.load((TILE, TILE)),
+                object_marks(each.boxes, each.labels, each.ignored, classes),
+                each.name,
+            )
+            for each in examples
+        ]
+    )
 
 
 def augmented_sheet(examples: Sequence[Example], classes: list[str], config: Config) -> Image.Image:
@@ -52,33 +49,7 @@ def augmented_sheet(examples: Sequence[Example], classes: list[str], config: Con
     tiles = []
     for row, image in enumerate(ops.convert_to_numpy(changed).astype(np.uint8)):
         real = labels[row] >= 0
-        shown = zip(boxes[row][real], labels[row][real].tolist(), ignored[row][real], strict=True)
-        tiles.append(draw_tile(image, shown, classes, ""))
+        tiles.append(
+            draw_tile(image, object_marks(boxes[row][real], labels[row][real], ignored[row][real], classes))
+        )
     return tile_sheet(tiles)
-
-
-def draw_tile(pixels: np.ndarray, objects: Objects, classes: Sequence[str], caption: str) -> Image.Image:
-    scale = (TILE - 4) / max(pixels.shape[:2])
-    width, height = (max(round(side * scale), 1) for side in pixels.shape[1::-1])
-    tile = Image.new("RGB", (TILE, TILE + CAPTION), (32, 32, 32))
-    tile.paste(Image.fromarray(pixels).resize((width, height)), (0, CAPTION))
-    pen, font = ImageDraw.Draw(tile), ImageFont.truetype(str(FONT), 11)
-    pen.text((2, 3), caption, "white", font)
-    named = set()
-    for box, label, ignored in objects:
-        corners = (box * [width, height, width, height] + [0, CAPTION, 0, CAPTION]).tolist()
-        colour = _GREY if ignored else class_colour(label)
-        pen.rectangle(corners, outline=colour, width=1 if ignored else 2)
-        if (label, ignored) not in named:  # once a class, so that names do not hide a crowded photo
-            named.add((label, ignored))
-            pen.rectangle(pen.textbbox(corners[:2], classes[label], font, "lt"), colour)
-            pen.text(corners[:2], classes[label], "black", font, "lt")
-    return tile
-
-
-def tile_sheet(tiles: list[Image.Image]) -> Image.Image:
-    width, height = tiles[0].size
-    sheet = Image.new("RGB", (width * min(len(tiles), COLUMNS), height * math.ceil(len(tiles) / COLUMNS)))
-    for index, tile in enumerate(tiles):
-        sheet.paste(tile, (index % COLUMNS * width, index // COLUMNS * height))
-    return sheet

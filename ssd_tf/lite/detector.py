@@ -14,10 +14,10 @@ from ssd_tf.lite.detections import Detections
 from ssd_tf.lite.frames import ArrayFrame, PhotoFrame
 from ssd_tf.lite.labels import packed_labels, read_labels
 from ssd_tf.lite.runtime import open_interpreter
+from ssd_tf.lite.shipped import SHIPPED_MODEL, model_path
 from ssd_tf.lite.sources import SourceName, open_source
 from ssd_tf.lite.stream import Stream
 
-SHIPPED_MODEL = Path(__file__).resolve().parents[1] / "pretrained" / "edge320_voc.tflite"
 DETECTION_OP = "TFLite_Detection_PostProcess"
 
 PathLike = str | os.PathLike[str]
@@ -66,8 +66,9 @@ class BaseDetector(ABC):
 
 
 class Detector(BaseDetector):
-    """Runs an SSD-style TFLite file: by default the shipped one. Use each instance from one thread.
+    """Runs an SSD-style TFLite file. Use each instance from one thread.
 
+    `model` may also name a shipped one: "small", "medium" (the default) or "large".
     `labels` names a text file, for a model that has no names packed inside.
     """
 
@@ -78,7 +79,7 @@ class Detector(BaseDetector):
         threads: int | None = None,
         labels: PathLike | None = None,
     ):
-        self.path = SHIPPED_MODEL if model is None else Path(model)
+        self.path = SHIPPED_MODEL if model is None else model_path(model)
         # One core is left for capture: the runtime's threads spin while they wait for one that has none.
         self.threads = threads or max(1, min(4, (os.cpu_count() or 1) - 1))
         self.interpreter = open_interpreter(self.path, self.threads)

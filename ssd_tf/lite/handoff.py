@@ -1,11 +1,27 @@
 """Passing frames from one thread to the next."""
 
+import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+DECODERS = min(4, os.cpu_count() or 1)
+
+
+def map_ahead(function: Callable[[Item], Made], items: Iterable[Item]) -> Generator[Made, None, None]:
+    """`map` on several threads, in order. It works only a few items ahead, so memory stays flat."""
+    waiting: deque[Future[Made]] = deque()
+    with ThreadPoolExecutor(DECODERS) as pool:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > DECODERS:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)
 
 
 class Handoff(Generic[Item]):

@@ -13,8 +13,8 @@ import numpy as np
 from ssd_tf.errors import UserError
 from ssd_tf.lite.detections import Detections
 from ssd_tf.lite.frames import Frame
-from ssd_tf.lite.handoff import Handoff, Worker
-from ssd_tf.lite.sources import Source
+from ssd_tf.lite.handoff import Handoff, Worker, map_ahead
+from ssd_tf.lite.sources import Frames, Photos, Source
 from ssd_tf.lite.stopwatch import Stopwatch
 
 if TYPE_CHECKING:
@@ -97,12 +97,21 @@ class Stream:
             return frame.resized(self._detector.input_size)
 
     def _capture(self) -> None:
-        with closing(self._handoff), closing(self.source.frames(self.stopped)) as frames:
+        with closing(self._handoff), closing(self._frames()) as frames:
+            # A video comes decoded; photos are decoded as they are resized, which takes most of their time.
+            each = map_ahead if isinstance(self.source, Photos) else map
+            for item in each(self._prepare, frames):
+                if not self._handoff.put(item):
+                    return
+
+    def _frames(self) -> Frames:
+        with closing(self.source.frames(self.stopped)) as frames:
             while True:
                 with self.stopwatch.timing("capture"):
                     frame = next(frames, None)
-                if frame is None or not self._handoff.put(self._prepare(frame)):
+                if frame is None:
                     return
+                yield frame
 
     def _prepare(self, frame: Frame | UserError) -> tuple[Frame, np.ndarray | None] | UserError:
         if isinstance(frame, UserError):

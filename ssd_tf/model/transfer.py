@@ -10,14 +10,13 @@ import numpy as np
 from ssd_tf.config import Config
 from ssd_tf.data.classes import class_key
 from ssd_tf.errors import UserError
+from ssd_tf.lite.shipped import SHIPPED_WEIGHTS
 from ssd_tf.model import imagenet
 from ssd_tf.model.layers import ConvBlock
 from ssd_tf.model.loading import load_model
 from ssd_tf.model.priors import cell_shapes
 from ssd_tf.model.ssd import SSD
 from ssd_tf.training.start import WEIGHTS_FILE, kind_of_start
-
-SHIPPED_MODEL = Path(__file__).parents[1] / "pretrained" / "edge320_voc.keras"
 
 
 def initialised(classes: Sequence[str], config: Config) -> SSD:
@@ -30,7 +29,7 @@ def initialised(classes: Sequence[str], config: Config) -> SSD:
         case "backbone folder":
             imagenet.load_imagenet(model.blocks("backbone"), Path(init, WEIGHTS_FILE))
         case "voc":
-            copy_weights(load_model(SHIPPED_MODEL), model)
+            copy_weights(load_model(SHIPPED_WEIGHTS), model)
         case "own model":
             copy_weights(load_model(init), model)
     return model

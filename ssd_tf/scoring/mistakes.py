@@ -1,10 +1,10 @@
 """What a detector gets wrong at one threshold: confusions, misses and false alarms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from pycocotools import mask
+from faster_coco_eval import mask
 
 from ssd_tf.data.records import Example
 from ssd_tf.lite.detections import Detections
@@ -38,21 +38,28 @@ def find_mistakes(
     for example, found, ids in zip(examples, detections, class_ids(detections, classes), strict=True):
         order = np.argsort(-found.confidence, kind="stable")
         order = order[(found.confidence[order] >= threshold) & (ids[order] >= 0)]
-        found, ids = found[order], ids[order]
+        ids = ids[order]
+        found = replace(found[order], class_id=ids, classes=tuple(classes))
         claimed, ignored = match_photo(example, found.xyxy, ids, 0.5)
         wrong = (claimed < 0) & ~ignored
         missed = np.setdiff1d(np.flatnonzero(~example.ignored), claimed)
         photos.append(PhotoMistakes(example, missed, found[wrong]))
 
         np.add.at(confusion, (ids[claimed >= 0],) * 2, 1)
-        unexplained = missed.tolist()
-        for box, label in zip(to_xywh(found.xyxy[wrong]), ids[wrong], strict=True):
-            others = [index for index in unexplained if example.labels[index] != label]
-            overlaps = np.ravel(mask.iou(box[None], to_xywh(example.pixel_boxes[others]), [0] * len(others)))
-            if overlaps.max(initial=0) >= 0.5:
-                unexplained.remove(mistaken := others[overlaps.argmax()])
-                confusion[example.labels[mistaken], label] += 1
-            else:
-                confusion[-1, label] += 1
-        np.add.at(confusion[:, -1], example.labels[unexplained], 1)
+        detected_as = _confusions(example, missed, found[wrong])
+        np.add.at(confusion, (example.labels[missed], detected_as), 1)
+        np.add.at(confusion[-1], ids[wrong], 1)
+        np.subtract.at(confusion[-1], detected_as[detected_as >= 0], 1)
     return Mistakes(confusion, photos)
+
+
+def _confusions(example: Example, missed: np.ndarray, wrong: Detections) -> np.ndarray:
+    """For each missed object, the class of the false alarm that lies on it, or -1."""
+    detected_as = np.full(len(missed), -1)
+    if len(missed) and len(wrong):
+        overlaps = mask.iou(to_xywh(wrong.xyxy), to_xywh(example.pixel_boxes[missed]), [0] * len(missed))
+        overlaps[wrong.class_id[:, None] == example.labels[missed]] = 0
+        for alarm in np.flatnonzero(overlaps.max(1) >= 0.5):
+            if overlaps[alarm, nearest := overlaps[alarm].argmax()] >= 0.5:
+                detected_as[nearest], overlaps[:, nearest] = wrong.class_id[alarm], 0
+    return detected_as

@@ -8,6 +8,7 @@ import numpy as np
 
 from ssd_tf.data.records import Example, Split
 from ssd_tf.lite.detections import Detections
+from ssd_tf.lite.handoff import map_ahead
 from ssd_tf.scoring.scores import Scores, score
 
 
@@ -23,8 +24,7 @@ class AnyDetector(Protocol):
 
 def detect_examples(detector: AnyDetector, examples: Iterable[Example]) -> Iterator[Detections]:
     """Everything the detector finds in each photo, in that photo's own pixels."""
-    for example in examples:
-        image = example.load(detector.input_size)
+    for example, image in map_ahead(lambda each: (each, each.load(detector.input_size)), examples):
         found = detector(image, threshold=0.0)
         scale = np.array([example.width / image.shape[1], example.height / image.shape[0]] * 2, np.float32)
         yield replace(found, xyxy=found.xyxy * scale)

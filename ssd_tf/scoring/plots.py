@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ssd_tf.atomic import replacing
-from ssd_tf.data.sheets import TILE, draw_tile, tile_sheet
+from ssd_tf.data.tiles import TILE, detections_tile, draw_tile, object_marks, tile_sheet
 from ssd_tf.scoring.mistakes import Mistakes
 from ssd_tf.scoring.scores import Scores
 
@@ -54,23 +54,20 @@ def plot_confusion(mistakes: Mistakes, classes: Sequence[str], path: Path) -> No
 
 def draw_mistakes(mistakes: Mistakes, classes: Sequence[str], path: Path) -> None:
     """The photos with the most misses, then those with the most confident false alarms."""
-    names, tiles = [*(f"missed {name}" for name in classes)], []
-    by_misses = sorted((p for p in mistakes.photos if len(p.missed)), key=lambda p: -len(p.missed))
-    for photo in by_misses[:WORST]:
-        example = photo.example
-        objects = [(example.boxes[index], example.labels[index], False) for index in photo.missed]
-        tiles.append(draw_tile(example.load((TILE, TILE)), objects, names, example.name))
+    tiles = []
+    for photo in sorted((p for p in mistakes.photos if len(p.missed)), key=lambda p: -len(p.missed))[:WORST]:
+        example, missed = photo.example, photo.missed
+        marks = object_marks(example.boxes[missed], example.labels[missed], example.ignored[missed], classes)
+        tiles.append(draw_tile(example.load((TILE, TILE)), marks, f"Missed in {example.name}"))
     alarmed = [photo for photo in mistakes.photos if len(photo.false_alarms)]
     for photo in sorted(alarmed, key=lambda p: -p.false_alarms.confidence[0])[:WORST]:
-        example, found = photo.example, photo.false_alarms
-        boxes = found.xyxy / ([example.width, example.height] * 2)
-        names = [
-            f"false {label} {score:.2f}" for label, score in zip(found.labels, found.confidence, strict=True)
-        ]
-        objects = [(box, index, False) for index, box in enumerate(boxes)]
-        tiles.append(draw_tile(example.load((TILE, TILE)), objects, names, example.name))
+        tiles.append(
+            detections_tile(photo.example, photo.false_alarms, f"False alarms in {photo.example.name}")
+        )
     with replacing(path) as draft:
-        tile_sheet(tiles or [draw_tile(np.zeros((1, 1, 3), np.uint8), [], [], "No mistakes")]).save(draft)
+        tile_sheet(tiles or [draw_tile(np.zeros((1, TILE, 3), np.uint8), [], "No mistakes")]).save(
+            draft, quality=90
+        )
 
 
 def _save(figure: Figure, path: Path) -> None:

@@ -38,7 +38,9 @@ def _sgd(config: TrainConfig, steps: int | None, name: str | None) -> keras.opti
     return keras.optimizers.SGD(rate, momentum=0.9, name=name)
 
 
-def _adamw(model: keras.Model, config: TrainConfig, steps: int | None, name: str | None) -> keras.optimizers.Optimizer:
+def _adamw(
+    model: keras.Model, config: TrainConfig, steps: int | None, name: str | None
+) -> keras.optimizers.Optimizer:
     """With a warm-up, a cosine fall, and weights averaged over a fiftieth of the run."""
     rate = config.learning_rate
     if steps:

@@ -8,19 +8,16 @@ from typing import Any
 import keras
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image, ImageOps
 from tqdm import tqdm
 
 from ssd_tf.atomic import write_whole
 from ssd_tf.data.records import Example
-from ssd_tf.data.sheets import tile_sheet
+from ssd_tf.data.tiles import detections_tile, tile_sheet
 from ssd_tf.lite.detector import BaseDetector
-from ssd_tf.lite.drawing import draw
 from ssd_tf.lite.files import encode_photo
-from ssd_tf.lite.images import resize
+from ssd_tf.scoring.models import detect_examples
 
 SAMPLES = 12
-SAMPLE_SIZE = 400, 320
 
 
 class Progress(keras.callbacks.Callback):
@@ -63,10 +60,9 @@ def plot_curves(rows: list[dict[str, Any]], path: Path) -> None:
 
 def draw_samples(detector: BaseDetector, examples: Sequence[Example], path: Path) -> None:
     """A sheet of what `detector` finds, at its own threshold, in photos spread over `examples`."""
-    tiles = []
-    for example in examples[:: max(len(examples) // SAMPLES, 1)][:SAMPLES]:
-        image = example.load(SAMPLE_SIZE)
-        shown = np.asarray(ImageOps.contain(Image.fromarray(image), SAMPLE_SIZE))
-        found = detector.detect_resized(resize(image, *detector.input_size), shown.shape[1::-1])
-        tiles.append(ImageOps.pad(Image.fromarray(draw(shown, found)), SAMPLE_SIZE))
+    chosen = examples[:: max(len(examples) // SAMPLES, 1)][:SAMPLES]
+    tiles = [
+        detections_tile(example, found.above(detector.threshold), example.name)
+        for example, found in zip(chosen, detect_examples(detector, chosen), strict=True)
+    ]
     write_whole(path, encode_photo(np.asarray(tile_sheet(tiles)), path.suffix))

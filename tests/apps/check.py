@@ -17,9 +17,10 @@ from pycocotools import mask
 
 from edge import check_arm
 from ssd_tf.errors import UserError
-from ssd_tf.lite.detector import SHIPPED_MODEL, Detector
+from ssd_tf.lite.detector import Detector
 from ssd_tf.lite.files import encode_photo
 from ssd_tf.lite.images import find_photos, load_image, resize
+from ssd_tf.lite.shipped import SHIPPED_MODEL
 from ssd_tf.scoring.matching import to_xywh
 
 HERE = Path(__file__).resolve().parent

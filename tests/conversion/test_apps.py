@@ -23,9 +23,10 @@ from ssd_tf.conversion.packaging import (
     with_labels,
     write_flatbuffer,
 )
-from ssd_tf.lite.detector import DETECTION_OP, SHIPPED_MODEL, Detector
+from ssd_tf.lite.detector import DETECTION_OP, Detector
 from ssd_tf.lite.images import find_photos, load_image, resize
 from ssd_tf.lite.labels import packed_labels
+from ssd_tf.lite.shipped import SHIPPED_MODEL
 
 AWKWARD = ["7 up", "traffic light", "crème brûlée", "42", "3:2 print", "猫"]
 FRIGATE_ROWS, FRIGATE_FLOOR = 20, 0.4

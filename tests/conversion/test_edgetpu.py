@@ -12,7 +12,8 @@ from ssd_tf.conversion.edgetpu import edgetpu_offenders
 from ssd_tf.conversion.edgetpu_compiler import compile_for_edgetpu, require_compiler
 from ssd_tf.conversion.packaging import read_flatbuffer, write_flatbuffer
 from ssd_tf.errors import UserError
-from ssd_tf.lite.detector import SHIPPED_MODEL, Detector
+from ssd_tf.lite.detector import Detector
+from ssd_tf.lite.shipped import SHIPPED_MODEL
 
 MAP = [1, 6, 6, 8]
 

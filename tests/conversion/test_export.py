@@ -11,10 +11,11 @@ from ssd_tf.conversion import ranges, tflite
 from ssd_tf.conversion.ranges import prepare_for_int8
 from ssd_tf.data.records import Split
 from ssd_tf.lite.images import load_image
+from ssd_tf.lite.shipped import SHIPPED_WEIGHTS
 from ssd_tf.model.boxes import iou
 from ssd_tf.model.detector import keras_detector
 from ssd_tf.model.layers import ConvBlock
-from ssd_tf.model.transfer import SHIPPED_MODEL, float32_copy
+from ssd_tf.model.transfer import float32_copy
 
 CLASSES = ["café", "two words", "3rd"]
 
@@ -111,7 +112,7 @@ def test_the_cap_on_detections_follows_the_data(eager, tmp_path):
 
 def test_preparing_for_int8_keeps_the_function_and_evens_the_channels(data, monkeypatch):
     monkeypatch.setattr(ranges, "_cancel_rounding", lambda *_: None)  # It is exact only once rounded.
-    model, images = float32_copy(ssd_tf.load_model(SHIPPED_MODEL), image_size=96), data.val.photos(96)
+    model, images = float32_copy(ssd_tf.load_model(SHIPPED_WEIGHTS), image_size=96), data.val.photos(96)
     images = np.array([images[index] for index in range(8)])
     probe = keras.Model(model.input, model.get_layer("backbone_blocks_2_5_pw_exp").output)
 
@@ -163,6 +164,6 @@ def test_the_classic_presets_export_to_int8(preset, data, tmp_path):
 
 
 def test_int8_costs_the_shipped_model_little(shared, tmp_path):
-    voc, model = ssd_tf.load_dataset(shared / "data" / "voc07"), ssd_tf.load_model(SHIPPED_MODEL)
+    voc, model = ssd_tf.load_dataset(shared / "data" / "voc07"), ssd_tf.load_model(SHIPPED_WEIGHTS)
     report = export_tflite(model, tmp_path / "m.tflite", voc.train, voc.val)
     assert report.exported_ap["ap50"] > max(62, report.float_ap["ap50"] - 0.8)

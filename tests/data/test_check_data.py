@@ -8,7 +8,7 @@ from PIL import Image
 
 from ssd_tf import load_config, load_dataset
 from ssd_tf.cli import main
-from ssd_tf.data import sheets, survey
+from ssd_tf.data import sheets, survey, tiles
 from ssd_tf.lite.drawing import class_colour
 from tests.data import writers
 from tests.data.kit import PHOTOS, photos, simple
@@ -46,8 +46,10 @@ def test_prints_a_report_and_draws_both_sheets(folder, tmp_path, capsys):
 def test_a_box_is_drawn_where_it_is(tmp_path):
     writers.voc(photos(tmp_path, simple("a")), simple("a"))
     sheet = np.asarray(sheets.labelled_sheet(load_dataset(tmp_path).train.examples, ["cat"]))
-    ys, xs = np.nonzero((sheet[sheets.CAPTION :] == class_colour(0)).all(axis=2))
-    scale = (sheets.TILE - 4) / 100
+    scale = tiles.TILE / 100
+    drawn = (sheet[tiles.CAPTION :] == class_colour(0)).all(axis=2)
+    # Each line crosses the box's middle, away from its name.
+    xs, ys = np.flatnonzero(drawn[round(20 * scale)]), np.flatnonzero(drawn[:, round(35 * scale)])
     assert np.divide([xs.min(), ys.min(), xs.max(), ys.max()], scale) == pytest.approx(
         [10, 10, 40, 30], abs=1
     )

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 import ssd_tf
 from ssd_tf import SSD
-from ssd_tf.model.transfer import SHIPPED_MODEL
+from ssd_tf.lite.shipped import SHIPPED_WEIGHTS
 
 
 def own_backbone():
@@ -77,7 +77,7 @@ def test_save_and_load_in_safe_mode(fitted, tmp_path):
 
 
 def test_a_new_model_keeps_the_scores_of_classes_with_the_same_name():
-    shipped, new = ssd_tf.load_model(SHIPPED_MODEL), SSD.from_preset(classes=["unicorn", "Person", "cat"])
+    shipped, new = ssd_tf.load_model(SHIPPED_WEIGHTS), SSD.from_preset(classes=["unicorn", "Person", "cat"])
     image = np.random.default_rng(0).uniform(0, 255, (1, 288, 288, 3))
     before, after = shipped(image), new(image)
     columns = [shipped.classes.index(name) for name in ("person", "cat")]

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from ssd_tf import SSD, UserError, load_config, load_model
+from ssd_tf.lite.shipped import SHIPPED_WEIGHTS
 from ssd_tf.model.boxes import decode
-from ssd_tf.model.transfer import SHIPPED_MODEL, float32_copy
+from ssd_tf.model.transfer import float32_copy
 from ssd_tf.training.start import kind_of_start
 
 
@@ -19,7 +20,7 @@ def pixel_boxes(model, offsets):
 
 
 def test_boxes_keep_their_pixels_under_another_input_size_or_other_priors():
-    shipped, features = load_model(SHIPPED_MODEL), np.random.default_rng(0).random(128, "float32")
+    shipped, features = load_model(SHIPPED_WEIGHTS), np.random.default_rng(0).random(128, "float32")
     expected = pixel_boxes(shipped, features)
     other_priors = {"sizes": [0.05, 0.1, 0.2, 0.9], "variances": [0.2, 0.5]}
     for model in (

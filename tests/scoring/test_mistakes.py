@@ -41,3 +41,9 @@ def test_each_kind_of_mistake_is_counted_once():
     assert mistakes.photos[0].missed.tolist() == [1, 2]
     assert mistakes.photos[0].false_alarms.labels == ["cat", "dog"]
     assert mistakes.false_alarms_per_empty_photo == 1.5
+
+
+def test_false_alarms_take_the_ids_of_the_data_so_that_a_class_has_one_colour():
+    mistakes = find_mistakes([photo([])], [found((0, 0, 0.9))], CLASSES[::-1], 0.5)
+    alarms = mistakes.photos[0].false_alarms
+    assert (alarms.labels, alarms.class_id.tolist()) == (["cat"], [1])
