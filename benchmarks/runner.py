@@ -19,23 +19,16 @@ import psutil
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
+from benchmarks.plain_loop import best_scores  # noqa: E402
 from ssd_tf.lite.options import positive_int  # noqa: E402
-from ssd_tf.lite.runtime import open_interpreter  # noqa: E402
 
 
 def plain_loop_fps(peer: Path, video: Path, threads: int) -> float:
     """The loop of most tutorials. Its start-up is not counted, though the runner's is."""
-    interpreter = open_interpreter(peer, threads)
-    details = interpreter.get_input_details()[0]
-    _, height, width, _ = details["shape"]
-    capture = cv2.VideoCapture(str(video))
-    frames, start = 0, perf_counter()
-    while (frame := capture.read()[1]) is not None:
-        image = cv2.cvtColor(cv2.resize(frame, (width, height)), cv2.COLOR_BGR2RGB)
-        interpreter.set_tensor(details["index"], image[None])
-        interpreter.invoke()
-        frames += 1
-    return frames / (perf_counter() - start)
+    results = best_scores(peer, video, threads)
+    next(results)
+    start = perf_counter()
+    return sum(1 for _ in results) / (perf_counter() - start)
 
 
 def runner_lines(args: argparse.Namespace, video: Path, *extra: str) -> Iterator[psutil.Popen]:
