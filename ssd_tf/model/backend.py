@@ -3,6 +3,7 @@
 TensorFlow's fused bias and normalisation kernels are most of the speed of training on a CPU.
 """
 
+import os
 from typing import Any
 
 import keras
@@ -74,8 +75,8 @@ def depthwise_5x5(padded: Tensor, kernel: Tensor, strides: int) -> Tensor:
     return convolve(padded, kernel)
 
 
-def on_tensorflow_cpu() -> bool:
-    if not ON_TENSORFLOW:
+def on_onednn() -> bool:
+    if not ON_TENSORFLOW or os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "1":
         return False
     import tensorflow as tf
 

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from ssd_tf.model.backend import Tensor, add_bias, depthwise_5x5, normalise_batch, on_tensorflow_cpu
+from ssd_tf.model.backend import Tensor, add_bias, depthwise_5x5, normalise_batch, on_onednn
 
 NORM_EPSILON = 1e-5
 # Keras's usual 0.99 lags far behind the weights on runs of a few hundred steps.
@@ -128,7 +128,7 @@ class ConvBlock(keras.layers.Layer):
             learning
             and self.depthwise
             and (self.kernel_size, self.dilation) == (5, 1)
-            and on_tensorflow_cpu()
+            and on_onednn()
         )
         same = not quick and self.strides == 1 and 2 * self.padding == self.dilation * (self.kernel_size - 1)
         if self.padding and not same:

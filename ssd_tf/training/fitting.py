@@ -43,7 +43,9 @@ def prepare_fit(
         batches = batches.take(options.get("validation_steps") or -1)
         # First, so that other callbacks can monitor the AP; last, to follow EarlyStopping's restore.
         callbacks = [LogAP(batches), *callbacks, CalibrateScores(batches)]
-    return options | {"callbacks": callbacks}
+    # A pipeline shuffles for itself, and Keras would warn about its own default.
+    quiet = {"shuffle": False} if hasattr(x, "as_numpy_iterator") else {}
+    return quiet | options | {"callbacks": callbacks}
 
 
 def _steps(x: Any, batch_size: int | None) -> int | None:

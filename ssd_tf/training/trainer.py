@@ -77,8 +77,7 @@ def _fit(
     with progress.bar, checkpoints.listening_for_signals():
         if model.distribute_strategy.num_replicas_in_sync == 1:
             batches = data.train.batches(settings.batch_size, size, seed=seed)
-            options = {"initial_epoch": epochs.start, "shuffle": False, "verbose": 0}
-            model.fit(batches, epochs=epochs.stop, callbacks=callbacks, **options)
+            model.fit(batches, initial_epoch=epochs.start, epochs=epochs.stop, callbacks=callbacks, verbose=0)
             return
         keep_freed_memory()
         try:
