@@ -1,15 +1,9 @@
 """The Single Shot MultiBox Detector, from labelled photos to an int8 TFLite file."""
 
-import os
-import platform
 from importlib import import_module
 from typing import Any
 
 __version__ = "0.1.0"
-
-# TensorFlow leaves oneDNN off on CPUs without AVX-512, although it speeds up training there too.
-if platform.machine().lower() in ("x86_64", "amd64"):
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 # Imported on first use, so that a device without TensorFlow can import the package.
 _HOMES = {

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from ssd_tf.model.backend import Tensor
+from ssd_tf.model.backend import Tensor, call_on_any_batch
 from ssd_tf.model.layers import ConvBlock, Upsample
 from ssd_tf.model.ssd import SSD
 
@@ -73,7 +73,7 @@ def _measure(model: SSD, images: np.ndarray) -> dict[str, _Statistics]:
     @tf.function(autograph=False)
     def summarise(image: Tensor) -> dict[str, Tensor]:
         reductions = (tf.reduce_min, tf.reduce_max, tf.reduce_mean)
-        outputs = probe(tf.cast(image[None], tf.float32))
+        outputs = call_on_any_batch(probe, tf.cast(image[None], tf.float32))
         return {name: tf.stack([f(value, (0, 1, 2)) for f in reductions]) for name, value in outputs.items()}
 
     summaries = [summarise(image) for image in images]

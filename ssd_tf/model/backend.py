@@ -3,14 +3,16 @@
 TensorFlow's fused bias and normalisation kernels are most of the speed of training on a CPU.
 """
 
-import os
+from collections.abc import Callable
 from typing import Any
 
+import cv2
 import keras
 from keras import ops
 
 Tensor = Any
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+_CV_CPU_AVX_512F = 13
 
 
 def add_bias(features: Tensor, bias: Tensor) -> Tensor:
@@ -76,11 +78,27 @@ def depthwise_5x5(padded: Tensor, kernel: Tensor, strides: int) -> Tensor:
 
 
 def on_onednn() -> bool:
-    if not ON_TENSORFLOW or os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "1":
+    """TensorFlow uses it on Windows, and on Linux with recent CPUs."""
+    if not ON_TENSORFLOW:
         return False
     import tensorflow as tf
+    from tensorflow.python.util._pywrap_util_port import IsMklEnabled
 
-    return not tf.config.get_visible_devices("GPU")
+    return IsMklEnabled() and not tf.config.get_visible_devices("GPU")
+
+
+def slow_on_one_image() -> bool:
+    """Without AVX-512, oneDNN convolves a batch of one 150 times more slowly than a batch of two."""
+    return on_onednn() and not cv2.checkHardwareSupport(_CV_CPU_AVX_512F)
+
+
+def call_on_any_batch(network: Callable[[Tensor], Any], images: Tensor) -> Any:
+    """`network(images)`, with a lone image doubled where that is quicker."""
+    if not slow_on_one_image():
+        return network(images)
+    count = ops.shape(images)[0]
+    doubled = ops.take(images, ops.mod(ops.arange(ops.maximum(count, 2)), count), axis=0)
+    return keras.tree.map_structure(lambda output: output[:count], network(doubled))
 
 
 def replica_place() -> tuple[Tensor, int]:

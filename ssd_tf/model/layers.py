@@ -124,12 +124,7 @@ class ConvBlock(keras.layers.Layer):
 
     def _convolve(self, features: Tensor, kernel: Tensor, learning: bool) -> Tensor:
         kernel = ops.cast(kernel, features.dtype)
-        quick = (
-            learning
-            and self.depthwise
-            and (self.kernel_size, self.dilation) == (5, 1)
-            and on_onednn()
-        )
+        quick = learning and self.depthwise and (self.kernel_size, self.dilation) == (5, 1) and on_onednn()
         same = not quick and self.strides == 1 and 2 * self.padding == self.dilation * (self.kernel_size - 1)
         if self.padding and not same:
             border = (self.padding, self.padding)

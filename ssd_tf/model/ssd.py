@@ -10,7 +10,7 @@ from keras import ops
 
 from ssd_tf.config import DEFAULT_PRESET, AugmentConfig, Config, load_config
 from ssd_tf.errors import UserError
-from ssd_tf.model.backend import ON_TENSORFLOW, Tensor, replica_place
+from ssd_tf.model.backend import ON_TENSORFLOW, Tensor, call_on_any_batch, replica_place
 from ssd_tf.model.layers import ConvBlock
 from ssd_tf.model.losses import DetectionLoss
 from ssd_tf.model.network import build_network
@@ -164,7 +164,9 @@ class SSD(keras.Model):
     def predict_step(self, *args: Any) -> Any:
         *state, batch = args
         images = self._fitted(keras.utils.unpack_x_y_sample_weight(batch)[0])
-        return super().predict_step(*state, images) if state else self.postprocess(self(images))
+        if state:
+            return super().predict_step(*state, images)
+        return self.postprocess(call_on_any_batch(self, images))
 
     def compute_loss(
         self,

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from ssd_tf.model import backend
 from ssd_tf.model.backend import depthwise_5x5
 from ssd_tf.model.layers import ConvBlock, Upsample
 
@@ -45,3 +46,11 @@ def test_a_blocks_rate_holds_under_stock_adamw():
 def test_upsampling_repeats_pixels():
     features = noise(2, 3, 5, 4).numpy()
     np.testing.assert_array_equal(Upsample()(features), features.repeat(2, 1).repeat(2, 2))
+
+
+@pytest.mark.parametrize(("count", "seen"), [(1, 2), (2, 2), (3, 3)])
+def test_a_lone_image_is_doubled_where_that_is_quicker(monkeypatch, count, seen):
+    monkeypatch.setattr(backend, "slow_on_one_image", lambda: True)
+    images = noise(count, 4, 4, 3)
+    outputs = backend.call_on_any_batch(lambda batch: {"scaled": batch * len(batch)}, images)
+    np.testing.assert_array_equal(outputs["scaled"], images * seen)
