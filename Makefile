@@ -3,6 +3,9 @@ BIN := .venv/bin
 # uv installs TensorFlow in a tenth of pip's time.
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --constraint requirements.txt
 
+# uv compiles nothing, so without a cache each process would compile TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check-arm check-apps
 
 demo: .venv/train.stamp
