@@ -5,6 +5,7 @@ libraries inside `run`, so that `--help` answers at once.
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.set_defaults(command=module.run)
     args = parser.parse_args(argv)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe's code page lacks most letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = args.command(args) or 0
         sys.stdout.flush()

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -46,6 +47,17 @@ def test_a_mistake_gets_one_sentence_and_changes_nothing(arguments, message, tmp
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["notes.txt", "used"]
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
+    labelled = [writers.Labelled("a.jpg", 100, 80, [("кот", 10, 10, 40, 30)])]
+    writers.coco(photos(tmp_path / "set", labelled), labelled)
+    document = writers.coco_document(labelled)
+    document["annotations"][0]["score"] = 1
+    found = writers.save(tmp_path / "found.json", document)
+    command = [sys.executable, "-m", "ssd_tf", "evaluate", found, "--data", tmp_path / "set"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"\u043a\u043e\u0442" in output
 
 
 def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
