@@ -85,7 +85,7 @@ def time_training(labels: Path, photos: Path, steps: int) -> tuple[float, float]
     clock = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter())
     )
-    model.fit(batches.take(steps), callbacks=[clock], verbose=0, shuffle=False)
+    model.fit(batches.take(steps), callbacks=[clock], verbose=0)
     return pipeline, BATCH / float(np.median(np.diff(ends)))
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -59,7 +60,7 @@ def write_inputs(work: Path, voc: Path, video: Path) -> None:
 
 def _collage(
     path: Path,
-    examples: list[Example],
+    examples: Sequence[Example],
     classes: list[str],
     size: tuple[int, int],
     grid: tuple[int, int],

@@ -33,7 +33,7 @@ def ours(split: Split, batch_size: int, **settings: Any) -> float:
     model, ends = SSD.from_preset(classes=split.classes, **settings), []
     model.compile()
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
-    model.fit(split.batches(batch_size), epochs=2, callbacks=[clock], shuffle=False, verbose=0)
+    model.fit(split.batches(batch_size), epochs=2, callbacks=[clock], verbose=0)
     return len(split) / (ends[1] - ends[0])
 
 
@@ -55,21 +55,21 @@ def theirs(split: Split, batch_size: int, python: str) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data")
-    parser.add_argument("--torch-python", required=True, metavar="PATH")
+    parser.add_argument("--torch-python", metavar="PATH")
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--steps", type=int, default=12)
     args = parser.parse_args()
     data = load_dataset(args.data)
     split = Split(data.train.examples[: args.steps * args.batch_size], data.classes, training=True)
 
-    speeds = theirs(split, args.batch_size, args.torch_python)
-    best = max(speeds.values())
+    speeds = theirs(split, args.batch_size, args.torch_python) if args.torch_python else {}
+    best = max(speeds.values(), default=None)
     speeds["ssd-tf edge320"] = ours(split, args.batch_size)
     speeds["ssd-tf edge320, 320 px, nothing frozen"] = ours(
         split, args.batch_size, image_size=320, frozen_blocks=0
     )
     for name, speed in speeds.items():
-        print(f"{speed:6.1f} photos/s  {speed / best:4.1f}x  {name}")
+        print(f"{speed:6.1f} photos/s", f"{speed / best:4.1f}x" if best else "", name, sep="  ")
 
 
 if __name__ == "__main__":
