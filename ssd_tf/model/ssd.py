@@ -21,8 +21,8 @@ from ssd_tf.training.optimizer import PLANNED, exempt_from_decay, inner, make_op
 FORMAT_VERSION = 1
 # With no cap in the config, the Keras model reports this many; an exported file follows the data.
 OPEN_CAP = 1000
-# Mosaics teach scale and context but look like no real photo, so the run ends without them.
-MOSAIC_UNTIL = 0.85
+# Mosaics and crops teach scale and context but look like no real photo, so a run ends with fewer.
+EARLY_UNTIL = 0.85
 
 
 @keras.saving.register_keras_serializable("ssd_tf")
@@ -143,7 +143,7 @@ class SSD(keras.Model):
                 step = ops.convert_to_tensor(self.optimizer.iterations)
         else:
             step = ops.convert_to_tensor(self.optimizer.iterations)
-        mosaic = step < round(MOSAIC_UNTIL * self._planned_steps) if self._planned_steps else True
+        early = step < round(EARLY_UNTIL * self._planned_steps) if self._planned_steps else True
         config, (replica, replicas) = self.config, replica_place()
         step = step * replicas + ops.cast(replica, step.dtype)
         batch = augment(
@@ -153,7 +153,7 @@ class SSD(keras.Model):
             config.model.image_size,
             config.train.seed,
             step,
-            mosaic,
+            early,
         )
         return super().train_step(*state, batch)
 

@@ -1,7 +1,8 @@
 """Suits the augmentation to how much the training objects vary in size."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,11 @@ from ssd_tf.data.survey import object_sides
 # The deviation of log size within a class, under which objects count as keeping to one size.
 STEADY_SPREAD = 0.2
 LEAST_OBJECTS = 50
-GENTLE = {"scale": (0.85, 1.3), "aspect": 1.15, "mosaic": 0.0}
+GENTLE: dict[str, Any] = {"scale": (0.85, 1.3), "aspect": 1.15, "mosaic": 0.0}
+
+
+class SteadyAugment(AugmentConfig):
+    """For a microscope or a fixed camera, where the frame's edge carries meaning too."""
 
 
 def suited_augmentation(config: AugmentConfig, examples: Sequence[Example]) -> AugmentConfig:
@@ -24,4 +29,4 @@ def suited_augmentation(config: AugmentConfig, examples: Sequence[Example]) -> A
     labels = np.concatenate([each.labels[~each.ignored] for each in examples])
     class_means = np.bincount(labels, sizes) / np.maximum(np.bincount(labels), 1)
     steady = np.std(sizes - class_means[labels]) < STEADY_SPREAD
-    return replace(config, **GENTLE) if steady else config  # type: ignore[arg-type]
+    return SteadyAugment(**asdict(config) | GENTLE) if steady else config

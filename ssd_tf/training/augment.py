@@ -8,11 +8,15 @@ from keras import ops
 from ssd_tf.config import AugmentConfig
 from ssd_tf.model.backbones import MEAN, PIXEL_CENTRE
 from ssd_tf.model.backend import Tensor
+from ssd_tf.training.adaptation import SteadyAugment
 from ssd_tf.training.crops import TRIALS, paper_windows
 from ssd_tf.training.dice import Dice
 from ssd_tf.training.warp import Placement, warp_images, warp_objects
 
 LEAST_VISIBLE = 0.3
+# Labellers often skip what the frame cuts off, and crops teach the opposite. So from a steady camera,
+# this share of photos keeps its frame, and an object with less than this showing counts neither way.
+STEADY_UNCROPPED, STEADY_VISIBLE = 0.5, 0.8
 MOSAIC_SHRINK = 0.7
 SHIFT = 0.1
 _LUMA = np.tile(np.array([[0.299], [0.587], [0.114]], np.float32), (1, 3))
@@ -26,18 +30,22 @@ def augment(
     size: int,
     seed: int = 0,
     step: Tensor = 0,
-    mosaic: Tensor = True,
+    early: Tensor = True,
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """[B, H, W, 3] images from 0 to 255 and their padded objects -> float [B, size, size, 3] and theirs."""
+    """[B, H, W, 3] images from 0 to 255 and their padded objects -> float [B, size, size, 3] and theirs.
+
+    Once the run is no longer `early`, the photos look more like real ones.
+    """
     photos = ops.shape(images)[0]
     if config.recipe == "none":
         return ops.image.resize(ops.cast(images, "float32"), (size, size)), objects
     if config.recipe == "paper":
         return _as_published(images, objects, config, size, Dice(photos, seed, step, 4 * TRIALS + 16))
     dice = Dice(photos, seed, step)
-    rows, columns = _placements(dice, photos, config, mosaic)
+    rows, columns = _placements(dice, photos, config, early)
     images = _recolour(warp_images(images, rows, columns, size, PIXEL_CENTRE), dice, config.colour)
-    return images, warp_objects(objects, rows, columns, LEAST_VISIBLE)
+    least_counted = STEADY_VISIBLE if isinstance(config, SteadyAugment) else 0.0
+    return images, warp_objects(objects, rows, columns, LEAST_VISIBLE, least_counted)
 
 
 def _as_published(
@@ -60,13 +68,15 @@ def _as_published(
 
 
 def _placements(
-    dice: Dice, photos: Tensor, config: AugmentConfig, mosaic: Tensor
+    dice: Dice, photos: Tensor, config: AugmentConfig, early: Tensor
 ) -> tuple[Placement, Placement]:
     """The first photos of the batch, the share `config.mosaic`, are joined with each other in fours."""
     index = ops.arange(photos, dtype="int32")
     joined_count = ops.cast(ops.cast(photos, "float32") * config.mosaic, "int32")
-    joined = ops.logical_and(index < joined_count, mosaic)
+    joined = ops.logical_and(index < joined_count, early)
     scale = dice.log_uniform(*config.scale) * ops.where(joined, MOSAIC_SHRINK, 1.0)
+    steady = isinstance(config, SteadyAugment)
+    uncropped = dice.uniform() < ops.where(early, STEADY_UNCROPPED, 1.0) if steady else False
 
     def along(neighbour: int, horizontal: bool) -> Placement:
         partner = ops.where(joined, ops.mod(index + neighbour, ops.maximum(joined_count, 1)), index)
@@ -77,6 +87,7 @@ def _placements(
         for low, high, length in zip((0.0, split), (split, 1.0), scales, strict=True):
             length = length * ops.sqrt(dice.log_uniform(1 / config.aspect, config.aspect))
             start = dice.uniform(low, high - length) + dice.uniform(-SHIFT, SHIFT) * (high - low)
+            start, length = ops.where(uncropped, 0.0, start), ops.where(uncropped, 1.0, length)
             if horizontal and config.mirror:
                 mirrored = dice.uniform() < 0.5
                 start, length = (

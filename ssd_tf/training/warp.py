@@ -55,9 +55,16 @@ def _resample_rows(images: Tensor, placement: Placement, size: int, fill: float)
 
 
 def warp_objects(
-    objects: dict[str, Tensor], rows: Placement, columns: Placement, least_visible: float
+    objects: dict[str, Tensor],
+    rows: Placement,
+    columns: Placement,
+    least_visible: float,
+    least_counted: float = 0.0,
 ) -> dict[str, Tensor]:
-    """The objects of `warp_images`' result: those with at least `least_visible` of their area showing."""
+    """The objects of `warp_images`' result: those with at least `least_visible` of their area showing.
+
+    Those that show less than `least_counted` become ignored.
+    """
     slots = {
         "x": objects["boxes"][..., 0::2],
         "y": objects["boxes"][..., 1::2],
@@ -70,7 +77,8 @@ def warp_objects(
     kept = slots["visible"] > ops.where(slots["ignored"], 0.0, least_visible)
     x, y = slots["x"], slots["y"]
     boxes = ops.stack([x[..., 0], y[..., 0], x[..., 1], y[..., 1]], -1)
-    return _compact(boxes, ops.where(kept, slots["labels"], -1), slots["ignored"])
+    ignored = ops.logical_or(slots["ignored"], slots["visible"] < least_counted)
+    return _compact(boxes, ops.where(kept, slots["labels"], -1), ignored)
 
 
 def _place(slots: dict[str, Tensor], axis: str, placement: Placement) -> dict[str, Tensor]:

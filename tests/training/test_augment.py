@@ -5,6 +5,7 @@ import tensorflow as tf
 from ssd_tf.config import AugmentConfig
 from ssd_tf.model.boxes import iou
 from ssd_tf.training import crops
+from ssd_tf.training.adaptation import SteadyAugment
 from ssd_tf.training.augment import augment
 from ssd_tf.training.dice import Dice
 
@@ -55,11 +56,35 @@ def test_boxes_are_as_large_as_their_objects(recipe):
 
 
 def test_mosaics_join_photos_until_turned_off():
-    def most_objects(mosaic):
-        objects = augment(*batch(0), AugmentConfig(scale=(0.5, 0.6)), SIDE, mosaic=mosaic)[1]
+    def most_objects(early):
+        objects = augment(*batch(0), AugmentConfig(scale=(0.5, 0.6)), SIDE, early=early)[1]
         return (objects["labels"].numpy() >= 0).sum(1).max()
 
     assert (most_objects(True) > 6, most_objects(False)) == (True, 3)
+
+
+def test_a_steady_camera_keeps_its_frame_in_half_the_photos_and_then_in_all():
+    images, objects = batch(0, 64)
+
+    def uncropped(early):
+        config = SteadyAugment(mosaic=0, mirror=False)
+        boxes = augment(images, objects, config, SIDE, early=early)[1]["boxes"]
+        return np.isclose(boxes[:, 0], objects["boxes"][:, 0]).all(1).mean()
+
+    assert (uncropped(True), uncropped(False)) == (pytest.approx(0.5, abs=0.15), 1)
+
+
+@pytest.mark.parametrize(("kind", "ignored"), [(AugmentConfig, False), (SteadyAugment, True)])
+def test_a_steady_camera_ignores_what_a_crop_cuts(kind, ignored):
+    labels = np.zeros((16, 1), "int32")
+    objects = {
+        "boxes": np.tile(np.float32([0, 0, 1, 1]), (16, 1, 1)),
+        "labels": labels,
+        "ignored": labels > 0,
+    }
+    kept = augment(tf.zeros((16, 8, 8, 3)), objects, kind(scale=(1.4, 1.4), aspect=1, mosaic=0), 8)[1]
+    assert kept["ignored"].numpy().any() == ignored
+    assert (kept["labels"].numpy() == 0).all()
 
 
 def test_no_object_of_a_crowded_photo_is_cut():
