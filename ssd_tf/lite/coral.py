@@ -44,11 +44,11 @@ def load_delegate(runtime: ModuleType, path: Path, content: bytes) -> Any:
     if outcome == 0:
         return runtime.load_delegate(LIBRARY)
     problem = {
-        NO_LIBRARY: f"{LIBRARY} is not installed; install it as docs/raspberry-pi.md describes",
+        NO_LIBRARY: f"{LIBRARY} is not installed; install it as docs/coral.md describes",
         NO_DEVICE: "no Coral answers; plug one in and stop any other program that uses it",
     }.get(
         outcome,
         f"libedgetpu fails under this {runtime.__name__.partition('.')[0]}, as it does when their versions "
-        "do not match; install the pair that docs/raspberry-pi.md names",
+        "do not match; install the pair that docs/coral.md names",
     )
     raise UserError(f"{path} is compiled for the Edge TPU, but {problem}, or use the uncompiled file.")
