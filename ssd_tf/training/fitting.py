@@ -30,6 +30,9 @@ def prepare_fit(
             constant_rate=any(isinstance(callback, _SET_THE_RATE) for callback in callbacks),
             continuing=bool(options.get("initial_epoch")),
         )
+        if ON_TENSORFLOW and not model.optimizer.built:  # Or TensorFlow would trace the step twice.
+            with model.distribute_strategy.scope():
+                model.optimizer.build(model.trainable_variables)
     if model.augmentation is None and hasattr(x, "as_numpy_iterator"):
         sample = x.take(_SAMPLE_BATCHES).as_numpy_iterator()
         examples = [
