@@ -13,8 +13,9 @@ from ssd_tf.data.records import Example
 from ssd_tf.lite.detector import Detector
 from ssd_tf.lite.shipped import SHIPPED
 from ssd_tf.lite.timing import median_latency_ms
-from ssd_tf.scoring import match_detections, score
+from ssd_tf.scoring import match_detections
 from ssd_tf.scoring.models import detect_examples
+from ssd_tf.scoring.scores import mean_ap
 
 SMALL_SIDE = 1 / 8
 VOC_NAMES = {
@@ -32,14 +33,19 @@ def _small(boxes: np.ndarray) -> np.ndarray:
 
 
 def accuracy(detector: Detector, examples: Sequence[Example], classes: list[str]) -> tuple[float, float]:
-    """AP50, and the share of small objects that it finds at a threshold of 0.5."""
+    """AP50, and the same for small objects and small detections alone, with the classes pooled."""
     detector.classes = tuple(VOC_NAMES.get(name, name) for name in detector.classes)
     found = list(detect_examples(detector, examples))
-    only_small = [replace(each, ignored=each.ignored | ~_small(each.boxes)) for each in examples]
-    matches = match_detections(only_small, [each.above(0.5) for each in found], classes)
-    return score(
-        examples, found, classes, coco=False
-    ).ap50, matches.true_positive.sum() / matches.object_count
+    small = match_detections(
+        [replace(each, ignored=each.ignored | ~_small(each.boxes)) for each in examples],
+        [
+            result[_small(result.xyxy / ([each.width, each.height] * 2))]
+            for each, result in zip(examples, found, strict=True)
+        ],
+        classes,
+    )
+    pooled = replace(small, class_id=0 * small.class_id, objects_per_class=np.array([small.object_count]))
+    return mean_ap(match_detections(examples, found, classes)), mean_ap(pooled)
 
 
 def main() -> None:
@@ -57,17 +63,15 @@ def main() -> None:
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
     for (name, detector), latency in zip(detectors.items(), latencies, strict=True):
-        ap50, small_found = accuracy(detector, photos.examples, photos.classes)
+        ap50, on_small = accuracy(detector, photos.examples, photos.classes)
         speed = latencies[-1] / latency
-        print(
-            f"{latency:6.2f} ms {speed:5.2f}x  AP50 {ap50:.1f}  small objects found {small_found:.1%}  {name}"
-        )
+        print(f"{latency:6.2f} ms {speed:5.2f}x  AP50 {ap50:.1f}  on small objects {on_small:.1f}  {name}")
         axes.plot(speed, ap50, "o", color="C0" if name in SHIPPED else "grey")
         axes.annotate(
             f"{name}, {detector.input_size[0]} px", (speed, ap50), (7, -3), textcoords="offset points"
         )
     axes.set(xlabel="Speed on one x86 thread, as a multiple of the peer's", ylabel="AP50 on VOC val, int8")
-    axes.set(xlim=(0, 1.3 * latencies[-1] / min(latencies)), ylim=(50, 70))
+    axes.set(xlim=(0, 1.3 * latencies[-1] / min(latencies)), ylim=(48, 66))
     axes.grid(alpha=0.3)
     figure.savefig(args.out, dpi=110)
 
