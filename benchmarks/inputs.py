@@ -69,7 +69,7 @@ def _collage(
     """A grid of photos, each labelled with its first object."""
     canvas, cell, rows = Image.new("RGB", size), np.array(size) // grid, []
     for place in np.ndindex(grid):
-        example, corner = examples[rng.integers(len(examples))], cell * place
+        example, corner = examples[int(rng.integers(len(examples)))], cell * place
         canvas.paste(
             Image.fromarray(example.load(tuple(cell))).resize(cell.tolist(), Image.Resampling.BILINEAR),
             corner.tolist(),
