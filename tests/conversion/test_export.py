@@ -153,7 +153,9 @@ def test_bad_requests_are_refused(eager, data, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("preset", ["ssdlite320", "ssd300", pytest.param("ssd512", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "preset", ["ssdlite320", *(pytest.param(name, marks=pytest.mark.slow) for name in ("ssd300", "ssd512"))]
+)
 def test_the_classic_presets_export_to_int8(preset, data, tmp_path):
     model = SSD(data.classes, load_config(preset, ["score_floor=0.001"]))
     export_tflite(model, tmp_path / "m.tflite", Split(data.val.examples[:1], data.classes))
@@ -163,6 +165,7 @@ def test_the_classic_presets_export_to_int8(preset, data, tmp_path):
     assert {op["operand_types"][1] for op in convolutions} == {np.int8}
 
 
+@pytest.mark.slow
 def test_int8_costs_the_shipped_model_little(shared, tmp_path):
     voc, model = ssd_tf.load_dataset(shared / "data" / "voc07"), ssd_tf.load_model(SHIPPED_WEIGHTS)
     report = export_tflite(model, tmp_path / "m.tflite", voc.train, voc.val)
