@@ -33,7 +33,7 @@ model.fit(data.train.batches(16), validation_data=data.val.batches(16), epochs=2
 
 def cases(peer: Path, out: Path) -> dict[str, list[object]]:
     """Python's arguments for each case. Inputs are named as in `write_inputs`."""
-    command, keras_file = ["-m", "ssd_tf"], SHIPPED_WEIGHTS
+    command = ["-m", "ssd_tf"]
     predict, evaluate = [*command, "predict", SHIPPED_MODEL], [*command, "evaluate"]
     camera, plain = [*command, "camera", "--json"], ["-m", "benchmarks.plain_loop", peer]
     scoring = ["--split", "all", "--data"]
@@ -45,7 +45,7 @@ def cases(peer: Path, out: Path) -> dict[str, list[object]]:
         "predict --out, 100 of 12 MP": [*predict, "large", "--out", out],
         "predict, 5,000 photos": [*predict, "many"],
         "plain loop, 5,000 photos": [*plain, "many"],
-        "predict, .keras, 320 photos": [*command, "predict", keras_file, "few"],
+        "predict, .keras, 320 photos": [*command, "predict", SHIPPED_WEIGHTS, "few"],
         "camera, 900 frames of 1080p": [*camera, "1080p.mp4"],
         "plain loop, 900 frames of 1080p": [*plain, "1080p.mp4"],
         "camera --save, 900 frames of 1080p": [*camera, "1080p.mp4", "--save", out / "found.mp4"],
@@ -68,7 +68,15 @@ def cases(peer: Path, out: Path) -> dict[str, list[object]]:
         "evaluate, 100 of 12 MP": [*evaluate, SHIPPED_MODEL, *scoring, "large"],
         "evaluate, 500,000 saved detections": [*evaluate, "many.json", *scoring, "many"],
         "evaluate, 600 detections and 300 objects a photo": [*evaluate, "crowded.json", *scoring, "crowded"],
-        "export, 320 photos": [*command, "export", keras_file, "--data", "few", "--out", out / "a.tflite"],
+        "export, 320 photos": [
+            *command,
+            "export",
+            SHIPPED_WEIGHTS,
+            "--data",
+            "few",
+            "--out",
+            out / "a.tflite",
+        ],
         **{
             f"train, 2 epochs, {text}": [*command, "train", "--data", data, "--epochs", 2, "--out", out]
             for data, text in (

@@ -33,12 +33,15 @@ def prepare_fit(
         if ON_TENSORFLOW and not model.optimizer.built:  # Or TensorFlow would trace the step twice.
             with model.distribute_strategy.scope():
                 model.optimizer.build(model.trainable_variables)
-    if model.augmentation is None and hasattr(x, "as_numpy_iterator"):
-        sample = x.take(_SAMPLE_BATCHES).as_numpy_iterator()
-        examples = [
-            example for images, objects in sample for example in unbatch(images, objects, keep_pixels=False)
-        ]
-        model.augmentation = suited_augmentation(model.config.augment, examples)
+    if hasattr(x, "as_numpy_iterator"):
+        # A pipeline shuffles for itself, and Keras would warn about its own default.
+        options = {"shuffle": False} | options
+        if model.augmentation is None:
+            sample = x.take(_SAMPLE_BATCHES).as_numpy_iterator()
+            examples = [
+                each for images, objects in sample for each in unbatch(images, objects, keep_pixels=False)
+            ]
+            model.augmentation = suited_augmentation(model.config.augment, examples)
     batches = options.get("validation_data")
     if batches is not None and ON_TENSORFLOW and hasattr(batches, "as_numpy_iterator"):
         from ssd_tf.training.validation import CalibrateScores, LogAP
@@ -46,9 +49,7 @@ def prepare_fit(
         batches = batches.take(options.get("validation_steps") or -1)
         # First, so that other callbacks can monitor the AP; last, to follow EarlyStopping's restore.
         callbacks = [LogAP(batches), *callbacks, CalibrateScores(batches)]
-    # A pipeline shuffles for itself, and Keras would warn about its own default.
-    quiet = {"shuffle": False} if hasattr(x, "as_numpy_iterator") else {}
-    return quiet | options | {"callbacks": callbacks}
+    return options | {"callbacks": callbacks}
 
 
 def _steps(x: Any, batch_size: int | None) -> int | None:
