@@ -25,7 +25,7 @@ from ssd_tf.models import import_tensorflow
 
 def ours(split: Split, batch_size: int, **settings: Any) -> float:
     """The second epoch of stock `fit`, with its pipeline and augmentation."""
-    import_tensorflow()
+    import_tensorflow(batch_size)
     import keras
 
     from ssd_tf.model.ssd import SSD

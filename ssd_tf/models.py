@@ -1,6 +1,7 @@
 """Opens any kind of model as a detector, importing TensorFlow only if it has to."""
 
 import os
+import platform
 from pathlib import Path
 
 from ssd_tf.errors import UserError
@@ -8,8 +9,13 @@ from ssd_tf.lite.detector import BaseDetector, Detector
 from ssd_tf.lite.runtime import native_stderr_silenced
 
 
-def import_tensorflow() -> None:
-    """Imports TensorFlow without its announcements, which no log level turns off."""
+def import_tensorflow(training_batch: int = 0) -> None:
+    """Imports TensorFlow without its announcements, which no log level turns off.
+
+    oneDNN trains faster on any x86 CPU, unless each step's `training_batch` is a single photo.
+    """
+    if training_batch > 1 and platform.machine().lower() in ("x86_64", "amd64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     with native_stderr_silenced():
         import keras
         import tensorflow as tf

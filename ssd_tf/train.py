@@ -61,7 +61,7 @@ def train_run(args: argparse.Namespace) -> "Run":
         print(data.problems)
     print(data.describe_splits(), f"Classes: {', '.join(data.classes)}.", flush=True)
 
-    import_tensorflow()
+    import_tensorflow(config.train.batch_size // cluster_size())
     from ssd_tf.training.trainer import train
 
     try:
