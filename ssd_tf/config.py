@@ -62,6 +62,7 @@ class LossConfig:
     kind: Literal["focal", "multibox"] = "focal"
     negatives_per_positive: float = _within(3.0, 0)
     box_weight: float = _within(2.0, 0)
+    balance: float = _within(1.0, 0, 1)
 
     @property
     def background(self) -> bool:
@@ -91,8 +92,14 @@ class TrainConfig:
     learning_rate: float = _within(2e-3, 1e-8)
     weight_decay: float = _within(0.05, 0)
     backbone_rate: float = _within(0.05, 1e-4, 1)
-    frozen_blocks: int = _within(5, 0)
+    frozen_blocks: int = _within(8, 0)
+    frozen_statistics: bool | None = None
     seed: int = _within(0, 0, 2**31 - 1)
+
+    @property
+    def statistics_are_frozen(self) -> bool:
+        """Unless told, a backbone keeps its statistics if it learns too slowly to outgrow them."""
+        return self.backbone_rate <= 0.1 if self.frozen_statistics is None else self.frozen_statistics
 
 
 @dataclass(frozen=True)
@@ -123,7 +130,8 @@ class Config:
 
     def adapted_to_init(self) -> "Config":
         """Random weights have nothing worth slowing down or freezing."""
-        return self.updated({"backbone_rate": 1, "frozen_blocks": 0}) if self.train.init == "none" else self
+        thawed = {"backbone_rate": 1, "frozen_blocks": 0, "frozen_statistics": None}
+        return self.updated(thawed) if self.train.init == "none" else self
 
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

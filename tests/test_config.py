@@ -57,6 +57,20 @@ def test_a_bad_setting_names_its_cure(assignment, message):
         load_config(assignments=[assignment])
 
 
+@pytest.mark.parametrize(
+    ("preset", "assignments", "frozen"),
+    [
+        ("edge320", [], True),
+        ("edge320", ["frozen_statistics=false"], False),
+        ("edge320", ["init=none", "frozen_statistics=true"], False),
+        ("ssdlite320", [], False),
+        ("ssdlite320", ["frozen_statistics=true"], True),
+    ],
+)
+def test_a_slow_pretrained_backbone_keeps_its_statistics(preset, assignments, frozen):
+    assert load_config(preset, assignments).adapted_to_init().train.statistics_are_frozen is frozen
+
+
 def test_a_key_given_twice_is_refused(tmp_path):
     (tmp_path / "c.yaml").write_text("train:\n  epochs: 7\ntrain:\n  seed: 1\n", encoding="utf-8")
     with pytest.raises(UserError, match="'train' twice"):

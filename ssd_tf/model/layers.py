@@ -17,7 +17,8 @@ NORM_MOMENTUM = 0.95
 class ConvBlock(keras.layers.Layer):
     """A convolution, then batch normalisation or a bias, then an optional activation.
 
-    Outside training, and when frozen, the normalisation is folded into the kernel.
+    The normalisation is folded into the kernel, except in training with live statistics. A block with
+    `frozen_statistics` still learns, through the fold.
 
     Args:
         filters: output channels, or None for a depthwise convolution.
@@ -47,6 +48,7 @@ class ConvBlock(keras.layers.Layer):
         self.padding = dilation * (kernel_size // 2) if padding is None else padding
         self.dilation = dilation
         self.rate = rate
+        self.frozen_statistics = False
 
     @property
     def depthwise(self) -> bool:
@@ -79,7 +81,7 @@ class ConvBlock(keras.layers.Layer):
 
     def call(self, features: Tensor, training: bool = False) -> Tensor:
         learning = bool(training and self.trainable)
-        if learning and self.norm:
+        if learning and self.norm and not self.frozen_statistics:
             features = self._convolve(features, self._true(self.kernel), learning)
             features, mean, variance = normalise_batch(
                 features, self._true(self.scale), self._true(self.bias), NORM_EPSILON

@@ -13,6 +13,10 @@ from ssd_tf.model.matching import match_by_overlap, match_task_aligned
 
 # A little over the finest map's stride, so that every object has a prior inside it.
 LEAST_SIDE_PIXELS = 10
+# About the sum of one object's targets. A rare class then weighs alike in batches with and without it.
+ONE_OBJECT = 3.0
+# Keeps any class from weighing much over twenty times another.
+DAMPING = 0.05
 
 
 class Targets(NamedTuple):
@@ -108,7 +112,18 @@ class DetectionLoss(keras.layers.Layer):
         focal = ops.where(ops.logical_and(targets.excused, wanted <= 0), 0.0, focal)
         predicted = decode(outputs["offsets"], outputs["priors"][0], self.variances)
         misfit = targets.quality * (1 - iou(predicted, targets.boxes, generalised=True))
-        return ops.sum(focal), ops.sum(misfit), ops.sum(targets.quality)
+        shares = ops.sum(wanted, (0, 1))
+        weights = self._class_weights(sum_over_replicas(shares))
+        return (
+            ops.sum(ops.sum(focal, (0, 1)) * weights),
+            ops.sum(misfit * ops.sum(targets.classes * weights, -1)),
+            ops.sum(shares * weights),
+        )
+
+    def _class_weights(self, shares: Tensor) -> Tensor:
+        """AP counts every class alike, whereas a class of few or small objects has few of the targets."""
+        shares = ops.maximum(shares, ONE_OBJECT) / ops.maximum(ops.max(shares), ONE_OBJECT)
+        return ops.power((1 + DAMPING) / (shares + DAMPING), self.settings.balance)
 
     def get_config(self) -> dict[str, Any]:
         own = {

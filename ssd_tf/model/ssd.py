@@ -60,8 +60,9 @@ class SSD(keras.Model):
             detect.max_detections or OPEN_CAP,
             config.loss.background,
         )
-        for block in self.blocks("backbone")[: config.train.frozen_blocks]:
-            block.trainable = False
+        for place, block in enumerate(self.blocks("backbone")):
+            block.trainable = place >= config.train.frozen_blocks
+            block.frozen_statistics = config.train.statistics_are_frozen
         # XLA is several times slower on a CPU, and has neither NMS nor shapes that follow the data.
         self.supports_jit = not ON_TENSORFLOW
         self._planned_steps: int | None = None

@@ -81,6 +81,40 @@ def test_focal_loss_by_hand():
     assert [float(part) for part in loss_layer()(raw, one)] == pytest.approx(expected, rel=1e-5)
 
 
+def perfect_batch(counts):
+    """One photo whose priors are each exactly one object, with `counts[c]` of class c."""
+    labels = np.repeat(np.arange(len(counts)), counts)
+    left = np.arange(len(labels)) / len(labels)
+    boxes = tf.constant(np.stack([left, 0 * left, left + 1 / len(labels), 1 + 0 * left], -1)[None], "float32")
+    raw = {"logits": tf.zeros((1, len(labels), len(counts))), "offsets": 0 * boxes, "priors": boxes}
+    return raw, {"boxes": boxes, "labels": tf.constant([labels]), "ignored": tf.constant([labels < 0])}
+
+
+def pull_on_each_class(counts, **settings):
+    """The size of the gradient on the scores of each class, whose logits are all alike."""
+    raw, truth = perfect_batch(counts)
+    with tf.GradientTape() as tape:
+        tape.watch(raw)
+        loss = DetectionLoss(LossConfig(**settings), 4096, (0.1, 0.2))(raw, truth)[0]
+    return np.abs(tape.gradient(loss, raw["logits"])).mean((0, 1))
+
+
+@pytest.mark.parametrize(("balance", "ratio"), [(0, 1), (0.5, 7**0.5), (1, 7)])
+def test_a_class_with_a_tenth_of_the_objects_weighs_more(balance, ratio):
+    common, rare = pull_on_each_class([40, 4], balance=balance)
+    assert rare / common == pytest.approx(ratio, rel=1e-4)
+
+
+def test_a_rare_class_weighs_alike_in_a_batch_that_lacks_it():
+    _, present, absent = pull_on_each_class([40, 1, 0])
+    assert present == pytest.approx(absent, rel=1e-4)
+
+
+def test_balance_changes_nothing_for_equal_classes_or_an_empty_batch():
+    for batch in (perfect_batch([5, 5]), (outputs(), objects(1, [[], []], [[], []]))):
+        np.testing.assert_allclose(loss_layer()(*batch), loss_layer(balance=0)(*batch), rtol=1e-4)
+
+
 @pytest.mark.parametrize("choice", CHOICES, ids=str)
 def test_padding_changes_no_loss(choice):
     layer = loss_layer(**choice)

@@ -56,6 +56,20 @@ def test_fit_learns_and_logs_ap(fitted):
     assert 0 < model.evaluate(data.val.batches(8), verbose=0) < 3
 
 
+def test_fit_changes_the_backbones_late_kernels_and_only_the_necks_statistics(fitted):
+    model, shipped = fitted[0], ssd_tf.load_model(SHIPPED_WEIGHTS)
+
+    def changed(prefix, weight):
+        return [
+            not np.allclose(new.values()[weight], old.values()[weight], rtol=1e-5)
+            for new, old in zip(model.blocks(prefix), shipped.blocks(prefix), strict=True)
+        ]
+
+    assert changed("backbone", "kernel") == [False] * 8 + [True] * 37
+    assert not any(changed("backbone", "mean"))
+    assert all(changed("neck_lateral", "mean"))
+
+
 def test_predict_gives_padded_detections_and_summary_lists_the_parts(fitted, capsys):
     model, data, _ = fitted
     found = model.predict(data.val.batches(3), verbose=0)
