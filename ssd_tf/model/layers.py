@@ -126,6 +126,11 @@ class ConvBlock(keras.layers.Layer):
 
     def _convolve(self, features: Tensor, kernel: Tensor, learning: bool) -> Tensor:
         kernel = ops.cast(kernel, features.dtype)
+        if learning and self.filters and (self.kernel_size, self.strides, self.padding) == (1, 1, 0):
+            # A matrix product's gradients are quicker on a CPU than a convolution's.
+            _, height, width, channels = ops.shape(features)
+            rows = ops.matmul(ops.reshape(features, (-1, channels)), ops.reshape(kernel, (channels, -1)))
+            return ops.reshape(rows, (-1, height, width, self.filters))
         quick = learning and self.depthwise and (self.kernel_size, self.dilation) == (5, 1) and on_onednn()
         same = not quick and self.strides == 1 and 2 * self.padding == self.dilation * (self.kernel_size - 1)
         if self.padding and not same:

@@ -31,12 +31,13 @@ def test_a_block_folds_to_what_it_computes_in_training(filters):
     np.testing.assert_allclose(block(features), trained, atol=0.01)
 
 
-def test_a_block_with_frozen_statistics_learns_as_it_predicts():
-    block, features = ConvBlock(6, 3), noise(4, 8, 8, 4) + 1
+@pytest.mark.parametrize("shape", [(3, 1), (1, 1), (1, 2)])
+def test_a_block_with_frozen_statistics_learns_as_it_predicts(shape):
+    block, features = ConvBlock(6, *shape), noise(4, 8, 5, 4) + 1
     block.frozen_statistics = True
     with tf.GradientTape() as tape:
         trained = block(features, training=True)
-    np.testing.assert_array_equal(trained, block(features))
+    np.testing.assert_allclose(trained, block(features), atol=1e-5)
     assert (block.values()["mean"].tolist(), block.values()["variance"].tolist()) == ([0] * 6, [1] * 6)
     assert [np.any(part) for part in tape.gradient(trained, block.trainable_weights)] == [True] * 3
 
