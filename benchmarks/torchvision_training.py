@@ -14,14 +14,22 @@ import torch
 from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
 WARM_UP = 2
-THROUGH_STRIDE_8 = 5  # Blocks of the backbone, to freeze as much as edge320 does.
+TO_STRIDE_16 = 8  # Blocks of the backbone, to freeze as much as edge320 does.
+# Elsewhere it is emulated, and far slower.
+HAS_BFLOAT16 = torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
 
-def photos_a_second(class_count: int, batches: list[Any], bfloat16: bool, frozen: bool) -> float:
+def photos_a_second(
+    class_count: int, batches: list[Any], frozen: bool, compiled: bool, bfloat16: bool
+) -> float:
     model = ssdlite320_mobilenet_v3_large(weights_backbone=None, num_classes=class_count + 1)
     model = model.to(memory_format=torch.channels_last).train()
     if frozen:
-        model.backbone.features[0][:THROUGH_STRIDE_8].requires_grad_(False).eval()
+        model.backbone.features[0][:TO_STRIDE_16].requires_grad_(False)
+        model.backbone.features.eval()  # Its statistics are frozen too.
+    if compiled:
+        model.backbone.compile()
+        model.head.compile()
     optimizer = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], 1e-4, 0.9, fused=True)
     for step, (images, objects) in enumerate([*batches[:WARM_UP], *batches]):
         if step == WARM_UP:
@@ -43,6 +51,6 @@ def photos_a_second(class_count: int, batches: list[Any], bfloat16: bool, frozen
 
 if __name__ == "__main__":
     class_count, batches = pickle.loads(Path(sys.argv[1]).read_bytes())
-    for bfloat16, frozen in itertools.product((False, True), repeat=2):
-        name = f"torchvision, {'bfloat16' if bfloat16 else 'float32'}{', early blocks frozen' * frozen}"
-        print(photos_a_second(class_count, batches, bfloat16, frozen), name, flush=True)
+    for flags in itertools.product((False, True), (False, True), {False, HAS_BFLOAT16}):
+        words = itertools.compress(("frozen as edge320 is", "compiled", "bfloat16"), flags)
+        print(photos_a_second(class_count, batches, *flags), ", ".join(["torchvision", *words]), flush=True)

@@ -2,8 +2,8 @@
 
     python benchmarks/training.py DATA --torch-python PATH
 
-PATH is a Python with torchvision, which the project does not depend on. Both sides get the same photos
-and batch size, decoded beforehand, and their first steps are not timed.
+PATH is a Python with torchvision, which the project does not depend on; compiling needs g++. Both sides
+get the same photos and batch size, decoded beforehand, and their first steps are not timed.
 """
 
 import argparse
@@ -63,13 +63,13 @@ def main() -> None:
     split = Split(data.train.examples[: args.steps * args.batch_size], data.classes, training=True)
 
     speeds = theirs(split, args.batch_size, args.torch_python) if args.torch_python else {}
-    best = max(speeds.values(), default=None)
     speeds["ssd-tf edge320"] = ours(split, args.batch_size)
     speeds["ssd-tf edge320, 320 px, nothing frozen"] = ours(
-        split, args.batch_size, image_size=320, frozen_blocks=0
+        split, args.batch_size, image_size=320, frozen_blocks=0, frozen_statistics=False
     )
+    print("photos/s  edge320's lead")
     for name, speed in speeds.items():
-        print(f"{speed:6.1f} photos/s", f"{speed / best:4.1f}x" if best else "", name, sep="  ")
+        print(f"{speed:8.1f}  {speeds['ssd-tf edge320'] / speed:13.2f}x  {name}")
 
 
 if __name__ == "__main__":
