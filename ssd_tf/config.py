@@ -130,7 +130,7 @@ class Config:
 
     def adapted_to_init(self) -> "Config":
         """Random weights have nothing worth slowing down or freezing."""
-        thawed = {"backbone_rate": 1, "frozen_blocks": 0, "frozen_statistics": None}
+        thawed = {"backbone_rate": 1, "frozen_blocks": 0, "frozen_statistics": False}
         return self.updated(thawed) if self.train.init == "none" else self
 
     def to_dict(self) -> dict[str, Any]:
@@ -151,7 +151,11 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def load_config(source: str | os.PathLike[str] = DEFAULT_PRESET, assignments: Iterable[str] = ()) -> Config:
+def load_config(
+    source: str | os.PathLike[str] = DEFAULT_PRESET,
+    assignments: Iterable[str] = (),
+    defaults: Config | None = None,
+) -> Config:
     """Reads a preset or a YAML file, which may name a preset as its `base`, then `key=value` strings."""
     path = PRESETS / f"{source}.yaml" if source in preset_names() else Path(source)
     if not path.is_file():
@@ -162,7 +166,8 @@ def load_config(source: str | os.PathLike[str] = DEFAULT_PRESET, assignments: It
     base = settings.pop("base", None)
     if base is not None and base not in preset_names():
         raise UserError(f"{path} has the unknown base {base!r}; use one of {', '.join(preset_names())}.")
-    return assigned((load_config(base) if base else Config()).updated(settings, str(path)), assignments)
+    start = load_config(base) if base else defaults or Config()
+    return assigned(start.updated(settings, str(path)), assignments)
 
 
 def assigned(config: Config, assignments: Iterable[str]) -> Config:

@@ -15,10 +15,10 @@ from ssd_tf.model.layers import ConvBlock
 from ssd_tf.model.losses import DetectionLoss
 from ssd_tf.model.network import build_network
 from ssd_tf.model.postprocess import Postprocess
+from ssd_tf.stored import FORMAT_VERSION, model_config
 from ssd_tf.training.augment import augment
 from ssd_tf.training.optimizer import PLANNED, exempt_from_decay, inner, make_optimizer
 
-FORMAT_VERSION = 1
 # With no cap in the config, the Keras model reports this many; an exported file follows the data.
 OPEN_CAP = 1000
 # Mosaics and crops teach scale and context but look like no real photo, so a run ends with fewer.
@@ -201,10 +201,9 @@ class SSD(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "SSD":
-        if config["format"] > FORMAT_VERSION:
-            raise UserError("This model was saved by a newer ssd-tf; upgrade to open it.")
+        settings = model_config(config)
         backbone = keras.saving.deserialize_keras_object(config["backbone"], custom_objects)
-        return cls(config["classes"], Config().updated(config["config"]), backbone, config["name"])
+        return cls(config["classes"], settings, backbone, config["name"])
 
 
 def _complete(objects: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -12,11 +12,11 @@ from ssd_tf.data.dataset import Dataset, load_dataset
 from ssd_tf.data.formats import absolute, is_at_hand
 from ssd_tf.errors import UserError
 from ssd_tf.lite.files import make_folder
+from ssd_tf.stored import FORMAT_VERSION, STORED_DEFAULTS, require_known_format
 
 RUNS = Path("runs")
 MODEL_FILE = "model.keras"
 RECORD_FILE = "run.json"
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -93,14 +93,13 @@ class Run:
         write_whole(self.record, json.dumps(record, indent=2, ensure_ascii=False).encode())
 
     def config(self) -> Config:
-        return load_config(self.folder / "config.yaml")
+        return load_config(self.folder / "config.yaml", defaults=STORED_DEFAULTS)
 
     def data(self) -> tuple[DataChoice, list[str]]:
         """The run's data, and its classes."""
         try:
             record = json.loads(self.record.read_bytes())
-            if record["format"] > FORMAT_VERSION:
-                raise UserError(f"{self.folder} was made by a newer ssd-tf; upgrade to open it.")
+            require_known_format(record, str(self.folder))
             return DataChoice(**record["data"]), record["classes"]
         except (OSError, ValueError, KeyError, TypeError):
             raise UserError(f"{self.folder} has no readable {self.record.name}; name a run folder.") from None

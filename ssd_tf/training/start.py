@@ -7,6 +7,7 @@ from typing import Literal
 
 from ssd_tf.config import Config
 from ssd_tf.errors import UserError
+from ssd_tf.stored import model_config
 from ssd_tf.training.run import model_file
 
 WEIGHTS_FILE = "model.safetensors"
@@ -31,6 +32,6 @@ def earlier_model(init: str) -> tuple[Config, list[str]] | None:
     try:
         with zipfile.ZipFile(model_file(Path(init))) as archive:
             stored = json.loads(archive.read("config.json"))["config"]
-        return Config().updated(stored["config"], init), stored["classes"]
+        return model_config(stored, init), stored["classes"]
     except (zipfile.BadZipFile, KeyError, ValueError):
         raise UserError(f"{init} is not an ssd-tf model; give a run folder or its model.keras.") from None
