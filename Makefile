@@ -15,7 +15,7 @@ test: .venv/dev.stamp
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile
 
 # Both take PHOTOS=a folder of real photos. See docs/development.md.
 check-arm: .venv/dev.stamp
