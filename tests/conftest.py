@@ -1,9 +1,16 @@
 import os
+import random
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Keras seeds starting weights from `random`. Unlike a fixture, this precedes a module's fixtures."""
+    random.seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -28,7 +28,6 @@ def data(shapes):
 @pytest.fixture(scope="module")
 def eager():
     """A tiny model with many distinct, overlapping detections of every class."""
-    keras.utils.set_random_seed(0)
     images = keras.Input((64, 64, 3))
     maps = [keras.layers.Conv2D(8, stride, stride)(images / 64 - 2) for stride in (8, 16, 32)]
     model = SSD.from_preset(classes=CLASSES, backbone=keras.Model(images, maps), image_size=64, width=16)

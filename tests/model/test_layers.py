@@ -49,7 +49,8 @@ def test_a_blocks_rate_holds_under_stock_adamw():
         before = block.values()["kernel"]
         model.compile(keras.optimizers.AdamW(0.01, weight_decay=0), "mse")
         model.train_on_batch(noise(4, 2, 2, 3), noise(4, 2, 2, 4))
-        return np.abs(block.values()["kernel"] - before).mean()
+        # The median, because Adam's epsilon shortens the step of a weight whose gradient is near 0.
+        return np.median(np.abs(block.values()["kernel"] - before))
 
     assert [first_step(1.0), first_step(0.05)] == pytest.approx([0.01, 0.0005], rel=0.02)
 
