@@ -9,14 +9,13 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
-from contextlib import suppress
 from pathlib import Path
-from time import perf_counter, sleep
+from time import perf_counter
 
 import psutil
 
 from benchmarks.inputs import write_inputs
+from benchmarks.memory import watch_memory
 from ssd_tf.lite.shipped import SHIPPED_MODEL, SHIPPED_WEIGHTS
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -102,26 +101,19 @@ def cases(peer: Path, out: Path) -> dict[str, list[object]]:
 def measure(arguments: list[object], inputs: Path) -> tuple[float, float, float]:
     """Seconds to the first line of output and to the end, and the most MB that the process held."""
     line = [sys.executable, "-u", *map(str, arguments)]
-    environment, memory, start = os.environ | {"PYTHONPATH": str(ROOT)}, [0], perf_counter()
+    environment, start = os.environ | {"PYTHONPATH": str(ROOT)}, perf_counter()
     with (
         tempfile.TemporaryFile() as errors,
         psutil.Popen(line, cwd=inputs, env=environment, stdout=subprocess.PIPE, stderr=errors) as process,
     ):
-
-        def watch() -> None:
-            with suppress(psutil.Error):
-                while True:
-                    memory.append(process.memory_info().rss)
-                    sleep(0.02)
-
-        threading.Thread(target=watch, daemon=True).start()
+        peak = watch_memory(process)
         process.stdout.readline()
         first = perf_counter() - start
         process.stdout.read()
         if process.wait():
             errors.seek(0)
             raise SystemExit(errors.read().decode(errors="replace"))
-    return first, perf_counter() - start, max(memory) / 1e6
+    return first, perf_counter() - start, peak() / 1e6
 
 
 def main() -> None:

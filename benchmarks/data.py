@@ -5,7 +5,6 @@ import io
 import multiprocessing
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +16,7 @@ import numpy as np
 import psutil
 from PIL import Image
 
+from benchmarks.memory import watch_memory
 from ssd_tf.data.dataset import load_dataset
 from ssd_tf.data.synthetic import draw_photo
 from tests.data.writers import WRITERS, Labelled, coco, coco_document, save
@@ -48,15 +48,8 @@ def in_new_process(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float
 
 
 def _watched(job: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    process, samples = psutil.Process(), []
-
-    def watch() -> None:
-        while True:
-            samples.append(process.memory_info().rss)
-            time.sleep(0.02)
-
-    threading.Thread(target=watch, daemon=True).start()
-    return job(*arguments), max([*samples, process.memory_info().rss]) / 1e9
+    peak = watch_memory(psutil.Process())
+    return job(*arguments), peak() / 1e9
 
 
 def time_reading(labels: Path, photos: Path) -> tuple[float, int, int]:
