@@ -33,6 +33,8 @@ COLUMNS = ("epoch", "loss", "val_ap50", "val_ap75", "learning_rate", "seconds")
 VALIDATION_SHARE = 0.05
 # What they cost, counted in training photos: a part for each validation photo, and a fixed part.
 VALIDATION_COST = 0.3, 30
+# For this share of a run the averaged weights still hold the starting ones, and scores can stay at 0.
+SETTLING = 0.1
 
 
 def _merit(row: dict[str, float]) -> float:
@@ -63,7 +65,8 @@ class Checkpoints(keras.callbacks.Callback):
     def finished(self) -> bool:
         """Whether the run has had all its steps, or has run out of patience."""
         patience = self.model.config.train.patience
-        if patience and self.rows and "val_ap50" in self.rows[-1]:
+        settled = self.step >= SETTLING * self.total_steps
+        if patience and settled and self.rows and "val_ap50" in self.rows[-1]:
             first_best = max(self.rows, key=_merit)
             if self.rows[-1]["epoch"] - first_best["epoch"] >= patience:
                 return True

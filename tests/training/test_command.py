@@ -163,11 +163,13 @@ def test_a_run_continued_on_more_data_keeps_its_ids_and_settings_and_repeats(sto
     assert b"epoch_ap50" in events.read_bytes()
 
 
-def test_patience_ends_a_run_that_no_longer_improves(tmp_path):
+@pytest.mark.parametrize(("step", "ends"), [(100, True), (99, False)])
+def test_patience_ends_a_run_that_no_longer_improves_once_it_has_settled(step, ends, tmp_path):
     model = ssd_tf.SSD(["a"], ssd_tf.load_config(assignments=["patience=2", "image_size=64"]))
     model.compile()
+    model.optimizer.iterations.assign(step)
     checkpoints, verdicts = Checkpoints(Run(tmp_path), model, None, (32, 8), 1000), []
     for epoch, ap in enumerate([10, 30, 20, 40, 40, None, 35], start=1):
         checkpoints.rows.append({"epoch": epoch} | ({"val_ap50": ap, "val_ap75": 0} if ap else {}))
         verdicts.append(checkpoints.finished)
-    assert verdicts == [False] * 6 + [True]
+    assert verdicts == [False] * 6 + [ends]
