@@ -12,11 +12,18 @@ def watch_memory(process: psutil.Process) -> Callable[[], int]:
     """Starts sampling, and gives a function for the most bytes that the process has held so far."""
     samples = [0]
 
-    def watch() -> None:
+    def sample() -> None:
         with suppress(psutil.Error):  # It has ended.
-            while True:
-                samples.append(process.memory_info().rss)
-                sleep(0.02)
+            samples.append(process.memory_info().rss)
+
+    def watch() -> None:
+        while process.is_running():
+            sample()
+            sleep(0.02)
+
+    def peak() -> int:
+        sample()
+        return max(samples)
 
     threading.Thread(target=watch, daemon=True).start()
-    return lambda: max(samples)
+    return peak
